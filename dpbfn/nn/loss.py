@@ -1,0 +1,46 @@
+"""The structure loss (the paper's equations 6 to 8). Tensors are (N, 1, H, W)."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from torch import Tensor
+from torch.nn import functional
+
+HEAD_WEIGHTS = (0.5, 0.3, 0.2)
+EDGE_WINDOW_PX = 31
+
+
+def pixel_weights(road: Tensor, labelled: Tensor) -> Tensor:
+    """w = 1 + 5 |mean31x31(m) - m|, which stresses edges and thin roads; 0 where unlabelled."""
+    road = road * labelled
+    local = road
+    for window in ((1, EDGE_WINDOW_PX), (EDGE_WINDOW_PX, 1)):
+        padding = (window[0] // 2, window[1] // 2)
+        local = functional.avg_pool2d(local, window, stride=1, padding=padding)
+    return (1 + 5 * (local - road).abs()) * labelled
+
+
+def structure_loss(logits: Tensor, road: Tensor, weights: Tensor) -> Tensor:
+    """Weighted cross-entropy plus weighted IoU loss.
+
+    Equation 8 adds the intersection in the union, which would leave a perfect prediction a loss
+    of 2/3: it is subtracted here. Sums run over the whole batch, as our scores do, so that a crop
+    with a sliver of road does not outweigh a crop full of streets.
+    """
+    logits = logits.float()
+    entropy = functional.binary_cross_entropy_with_logits(logits, road, weights, reduction="sum")
+    weighted = logits.sigmoid() * weights
+    intersection = (weighted * road).sum()
+    union = weighted.sum() + (road * weights).sum() - intersection
+    return entropy / weights.sum().clamp(min=1) + 1 - (intersection + 1) / (union + 1)
+
+
+def supervised_loss(heads: Sequence[Tensor], road: Tensor, labelled: Tensor) -> Tensor:
+    """The weighted sum over the final, transformer and coarse heads."""
+    weights = pixel_weights(road, labelled)
+    final, *others = (
+        share * structure_loss(logits, road, weights)
+        for share, logits in zip(HEAD_WEIGHTS, heads, strict=False)
+    )
+    return sum(others, final)
