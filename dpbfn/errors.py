@@ -1,0 +1,34 @@
+"""The errors that users see. Each message names the cause, the file and the remedy.
+
+Standard library only, Python 3.9: the QGIS plugin imports this module too.
+"""
+
+
+class DpbfnError(Exception):
+    """The root of the family. `details` is for the log."""
+
+    details = ""
+
+
+class InputError(DpbfnError):
+    """Imagery, labels or settings that cannot be used."""
+
+
+class PixelSizeNeededError(InputError):
+    """Imagery with no georeference: the caller must say how large a pixel is."""
+
+
+class ModelError(DpbfnError):
+    """A model file that is missing, damaged or too new."""
+
+
+class OutputError(DpbfnError):
+    """A result that cannot be written."""
+
+
+class EngineError(DpbfnError):
+    """The engine could not be installed or started, or it died."""
+
+
+class CancelledError(DpbfnError):
+    """The user stopped the job."""

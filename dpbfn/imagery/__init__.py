@@ -1,0 +1,1 @@
+"""Pixels: grids on the ground, reading any imagery onto them, and writing rasters."""

@@ -1,0 +1,102 @@
+"""Which bands are the colours, and which pixels are no-data."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import cv2
+import numpy as np
+from rasterio.enums import ColorInterp, MaskFlags
+
+from ..errors import InputError
+from ..inputs import Imagery
+from .grid import Array, Window
+
+COLOURS = ("red", "green", "blue")
+#: Untagged eight-band imagery is nearly always WorldView's.
+EIGHT_BAND_RGB = (5, 3, 2)
+
+
+class Bands:
+    """Reads a dataset, or any of its overviews, as colours (H, W, 3) and validity (H, W)."""
+
+    def __init__(self, dataset: Any, imagery: Imagery) -> None:
+        self.indexes = _colour_bands(dataset, imagery)
+        first = self.indexes[0]
+        if dataset.dtypes[first - 1].startswith("complex"):
+            raise InputError(f"{imagery.label} holds complex numbers, not optical imagery.")
+        self._palette = _palette(dataset, first) if len(self.indexes) == 1 else None
+        self.is_8bit = self._palette is not None or dataset.dtypes[first - 1] == "uint8"
+        self._nodata = imagery.nodata
+        if self._nodata is None:
+            value = dataset.nodatavals[first - 1]
+            self._nodata = () if value is None else ((value, value),)
+        flags = dataset.mask_flag_enums[first - 1]
+        self._has_mask = MaskFlags.per_dataset in flags and MaskFlags.alpha not in flags
+        self._alpha = _true_alpha(dataset, self.indexes)
+
+    def read(self, dataset: Any, window: Window) -> tuple[Array, Array]:
+        bands = dataset.read(self.indexes, window=window.ranges)
+        valid = np.ones(window.shape, bool)
+        if self._nodata:
+            blank = np.zeros(bands.shape, bool)
+            for low, high in self._nodata:
+                blank |= (bands >= low) & (bands <= high)
+            # One band at the no-data value is a shadow or a bright roof, not a hole.
+            valid &= ~blank.all(0)
+        if self._has_mask:
+            valid &= dataset.read_masks(self.indexes[0], window=window.ranges) > 0
+        if self._alpha:
+            valid &= dataset.read(self._alpha, window=window.ranges) > 0
+        if self._palette is not None:
+            rgba = self._palette.take(bands[0], axis=0, mode="clip")
+            return np.ascontiguousarray(rgba[..., :3]), valid & (rgba[..., 3] > 0)
+        if not self.is_8bit:
+            valid &= np.isfinite(bands).all(0)
+            bands = np.where(valid, bands, 0).astype(np.float32)
+        return cv2.merge([bands[index % len(bands)] for index in range(3)]), valid
+
+
+def _colour_bands(dataset: Any, imagery: Imagery) -> tuple[int, ...]:
+    if imagery.bands is not None:
+        if len(imagery.bands) not in (1, 3) or not set(imagery.bands) <= set(dataset.indexes):
+            raise InputError(
+                f"Cannot use bands {', '.join(map(str, imagery.bands))} of {imagery.label}, which "
+                f"has {dataset.count}. Name three (red, green, blue) or one (grey), from 1."
+            )
+        return imagery.bands
+    described = [(text or "").strip().lower() for text in dataset.descriptions]
+    for names in (described, [meaning.name for meaning in dataset.colorinterp]):
+        if all(colour in names for colour in COLOURS):
+            return tuple(names.index(colour) + 1 for colour in COLOURS)
+    if dataset.count == 8:
+        return EIGHT_BAND_RGB
+    return (1, 2, 3) if dataset.count >= 3 else (1,)
+
+
+def _palette(dataset: Any, band: int) -> Array | None:
+    if dataset.colorinterp[band - 1] != ColorInterp.palette:
+        return None
+    colours = dataset.colormap(band)
+    return np.array([colours[index] for index in range(len(colours))], np.uint8)
+
+
+def _true_alpha(dataset: Any, colours: tuple[int, ...]) -> int | None:
+    """The alpha band, unless it is near-infrared that was only tagged as alpha.
+
+    Real alpha is nearly all clear or at one opaque value. A picture has many values.
+    """
+    if ColorInterp.alpha not in dataset.colorinterp:
+        return None
+    band = dataset.colorinterp.index(ColorInterp.alpha) + 1
+    if band in colours:
+        return None
+    whole = Window(0, 0, dataset.width, dataset.height)
+    spots = (
+        Window(dataset.width * x // 6, dataset.height * y // 6, 0, 0).grown(32).clipped(whole)
+        for y in (1, 3, 5)
+        for x in (1, 3, 5)
+    )
+    values = np.concatenate([dataset.read(band, window=spot.ranges).ravel() for spot in spots])
+    values = values[values > 0]
+    return band if values.size == 0 or (values == values.max()).mean() > 0.5 else None

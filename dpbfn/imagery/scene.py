@@ -1,0 +1,167 @@
+"""The one reader of imagery, for extraction, training and evaluation."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+import shapely
+
+from ..errors import InputError
+from ..inputs import Area, Imagery
+from . import ground, placement
+from .bands import Bands
+from .files import grid_of, open_raster, reading
+from .grid import Array, Grid, Window
+from .resampling import resample
+from .stretch import Stretch
+
+#: Resampling is done in fixed cells, so that a pixel's value does not depend on what was asked.
+CELL_PX = 256
+COARSEST_FACTOR = 3
+#: Roughness below this is terrain, not a picture: pictures measure above 0.03.
+SMOOTHEST_PICTURE = 0.012
+LENGTH_UNITS = {"m", "metre", "metres", "meter", "meters", "ft", "foot", "feet", "us survey foot"}
+
+
+class Patch(NamedTuple):
+    """uint8 RGB (H, W, 3), and where it holds data (H, W)."""
+
+    rgb: Array
+    valid: Array
+
+
+class Scene(ExitStack):
+    """Imagery as 8-bit RGB at a model's resolution.
+
+    `grid` spans the whole layer, whatever was asked for. `region` is the asked area in that
+    grid's pixels, and `window` the box around it. One thread at a time may read.
+    """
+
+    def __init__(self, imagery: Imagery, resolution_m: float, area: Area | None = None) -> None:
+        super().__init__()
+        self.imagery = imagery
+        #: Opens the same scene again, for another thread.
+        self.reopened = partial(Scene, imagery, resolution_m, area)
+        with ExitStack() as opened, reading(imagery.label):
+            dataset = opened.enter_context(open_raster(imagery.path, imagery.label))
+            source = grid_of(dataset, imagery.label, imagery.crs, imagery.pixel_size_m)
+            region = placement.region_of(source, area, imagery.label)
+            source = placement.localised(source, region)
+            _refuse_coarse(source, resolution_m, imagery.label)
+            self.grid = placement.model_grid(source, region, resolution_m)
+            self.region = self.grid.to_pixels(region, source.crs)
+            shapely.prepare(self.region)
+            self.window = Window.covering(*self.region.bounds).clipped(self.grid.window)
+            self.files: list[str] = dataset.files
+            self._bands = Bands(dataset, imagery)
+            if (level := _best_overview(dataset, source, resolution_m)) is not None:
+                overview = open_raster(imagery.path, imagery.label, overview_level=level)
+                dataset = opened.enter_context(overview)
+                source = source.resized(dataset.width, dataset.height)
+            self._source = source
+            self._read_source = partial(self._bands.read, dataset)
+            self._cell = lru_cache(maxsize=256)(self._make_cell)
+            self._raw_cell = lru_cache(maxsize=192)(self._make_raw_cell)
+            self._stretch = Stretch(self.grid.window, self._sample)
+            self._refuse_terrain(dataset)
+            self.push(opened.pop_all())
+        self.callback(self._cell.cache_clear)
+        self.callback(self._raw_cell.cache_clear)
+
+    @property
+    def area_km2(self) -> float:
+        return float(self.region.area * self.grid.pixel_km2)
+
+    def read(self, window: Window) -> Patch:
+        """Any window. Past the layer's edges the imagery is mirrored."""
+        read = lru_cache(maxsize=1)(self._read_inside)
+        rgb = window.take_mirrored(self.grid.window, lambda inside: read(inside).rgb)
+        return Patch(rgb, window.take_mirrored(self.grid.window, lambda inside: read(inside).valid))
+
+    def _read_inside(self, window: Window) -> Patch:
+        with reading(self.imagery.label):
+            if self._bands.is_8bit and self.grid == self._source:
+                return Patch(*self._read_source(window))
+            whole = Patch(np.empty((*window.shape, 3), np.uint8), np.empty(window.shape, bool))
+            for cell in window.cells(CELL_PX):
+                cell = cell.clipped(self.grid.window)
+                part = cell.clipped(window)
+                for target, array in zip(whole, self._cell(cell), strict=True):
+                    target[part.within(window)] = array[part.within(cell)]
+            return whole
+
+    def _make_cell(self, cell: Window) -> Patch:
+        if self._bands.is_8bit:
+            return Patch(*self._make_raw_cell(cell))
+        values, valid = self._raw_cell(cell)
+        return Patch(self._stretch(values, cell), valid)
+
+    def _make_raw_cell(self, cell: Window) -> tuple[Array, Array]:
+        found = resample(self._read_source, self._source, self.grid.cut(cell))
+        return found or (np.zeros((*cell.shape, 3), np.uint8), np.zeros(cell.shape, bool))
+
+    def _sample(self, window: Window) -> Array:
+        """Valid pixels from a quarter of the window's cells, or from all if those hold few."""
+        cells = list(window.blocks(CELL_PX))
+        spread = [cell for cell in cells if (cell.col | cell.row) // CELL_PX % 2 == 0]
+        for chosen in (spread if len(cells) > 16 else cells, cells):
+            parts = map(self._raw_cell, chosen)
+            pixels = np.concatenate([values[::2, ::2][valid[::2, ::2]] for values, valid in parts])
+            if len(pixels) > 10_000:
+                break
+        return pixels
+
+    def _refuse_terrain(self, dataset: Any) -> None:
+        if self._bands.is_8bit or len(self._bands.indexes) > 1:
+            return
+        unit = (dataset.units[self._bands.indexes[0] - 1] or "").lower()
+        centre = self.region.representative_point()
+        spot = Window(int(centre.x), int(centre.y), 0, 0).grown(256).clipped(self.grid.window)
+        if unit in LENGTH_UNITS or _roughness(*self._make_raw_cell(spot)) < SMOOTHEST_PICTURE:
+            raise InputError(
+                f"{self.imagery.label} looks like an elevation model or another surface, not a "
+                "picture of the ground. Choose aerial or satellite imagery."
+            )
+
+
+def fill_holes(rgb: Array, valid: Array) -> Array:
+    """Paint no-data in the mean colour of the rest, so that it does not sway the network."""
+    if valid.all():
+        return rgb
+    mean = np.array(cv2.mean(rgb, valid.astype(np.uint8))[:3]).astype(np.uint8)
+    return np.where(valid[..., None], rgb, mean)
+
+
+def _roughness(values: Array, valid: Array) -> float:
+    """Fine detail (at 2 px, so that enlarged imagery still has it) as a share of the range."""
+    band, valid = values[::2, ::2, 0].astype(np.float32), valid[::2, ::2]
+    inner = cv2.erode(valid.astype(np.uint8), np.ones((3, 3), np.uint8)) > 0
+    if inner.sum() < 100:
+        return np.inf
+    low, high = np.percentile(band[inner], (1, 99))
+    detail = np.abs(cv2.Laplacian(band, cv2.CV_32F))[inner].mean()
+    return float(detail / (high - low)) if high > low else np.inf
+
+
+def _refuse_coarse(source: Grid, resolution_m: float, label: str) -> None:
+    pixel_m = (source.pixel_m[0] * source.pixel_m[1]) ** 0.5
+    if pixel_m > COARSEST_FACTOR * resolution_m * placement.FITS:
+        crs = f" in its CRS, {ground.parse_crs(source.crs).name}" if source.crs else ""
+        raise InputError(
+            f"{label} is too coarse: its pixels are {pixel_m:.3g} m wide{crs}. This model works at "
+            f"{resolution_m:g} m and needs pixels of {COARSEST_FACTOR * resolution_m:g} m or less."
+        )
+
+
+def _best_overview(dataset: Any, source: Grid, resolution_m: float) -> int | None:
+    """The coarsest overview that is still as fine as the model's grid."""
+    fine_enough = [
+        level
+        for level, factor in enumerate(dataset.overviews(1))
+        if factor * max(source.pixel_m) <= resolution_m * 1.01
+    ]
+    return max(fine_enough, default=None)

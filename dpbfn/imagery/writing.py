@@ -1,0 +1,78 @@
+"""Writing rasters as tiled, compressed GeoTIFFs with overviews."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import rasterio
+from rasterio.enums import Resampling
+
+from ..levels import CERTAIN, NO_DATA
+from .files import PIXEL_TAG, gdal_settings
+from .grid import Array, Grid, Window
+
+Write = Callable[[Window, Array], None]
+FORMAT_TAG = "DPBFN_FORMAT"
+FORMAT_VERSION = 1
+TILE_PX = 256
+
+
+def create(path: Path, grid: Grid, bands: int = 1, **options: Any) -> Any:
+    with gdal_settings():
+        dataset = rasterio.open(
+            path.absolute(),
+            "w",
+            driver="GTiff",
+            width=grid.width,
+            height=grid.height,
+            count=bands,
+            dtype="uint8",
+            crs=grid.crs,
+            transform=grid.transform,
+            tiled=True,
+            compress="deflate",
+            zlevel=1,
+            bigtiff="if_safer",
+            **options,
+        )
+    pixel_m = " ".join(map(repr, map(float, grid.pixel_m)))
+    dataset.update_tags(**{PIXEL_TAG: pixel_m, FORMAT_TAG: FORMAT_VERSION})
+    return dataset
+
+
+@contextmanager
+def band_writer(
+    path: Path,
+    grid: Grid,
+    *,
+    fraction: bool = False,
+    colours: dict[int, tuple[int, int, int, int]] | None = None,
+) -> Iterator[Write]:
+    """One uint8 band; what is never written is no-data. A `fraction` reads as 0 to 1 in a GIS."""
+    # Ground that a polygon leaves out takes no room, where there is enough of it to matter.
+    sparse = grid.width * grid.height > 1 << 30
+    with gdal_settings(), create(path, grid, nodata=NO_DATA, sparse_ok=sparse) as dataset:
+        if fraction:
+            dataset.scales = (1 / CERTAIN,)
+        if colours:
+            dataset.write_colormap(1, colours)
+        yield lambda window, values: dataset.write(values[None], window=window.ranges)
+        longest = max(grid.width, grid.height)
+        if factors := [4**n for n in range(1, 12) if longest / 4**n >= TILE_PX / 2]:
+            # Averaging would fade roads out as the user zooms away.
+            with rasterio.Env(ZLEVEL_OVERVIEW=1):
+                dataset.build_overviews(factors, Resampling.nearest)
+    ensure_complete(path)
+
+
+def ensure_complete(path: Path) -> None:
+    """GDAL writes its last blocks while closing, when rasterio no longer reports a full disk."""
+    with path.open("ab") as file:
+        size = file.tell()
+        file.write(bytes(1 << 16))
+        file.flush()
+    os.truncate(path, size)

@@ -1,0 +1,82 @@
+"""Descriptions of what a job reads: plain data and file paths.
+
+Standard library only, Python 3.9: the QGIS plugin imports this module too.
+"""
+
+from dataclasses import dataclass
+from typing import Optional
+
+DEFAULT_WIDTH_M = 7.0
+
+
+@dataclass(frozen=True)
+class Imagery:
+    """A raster that GDAL reads. The optional fields override what the file says."""
+
+    path: str
+    crs: Optional[str] = None
+    #: Red, green and blue, or one grey band, counted from 1.
+    bands: Optional[tuple[int, ...]] = None
+    #: Closed ranges of values that mean no-data, in place of the file's no-data value.
+    nodata: Optional[tuple[tuple[float, float], ...]] = None
+    pixel_size_m: Optional[float] = None
+    #: Where the file's corner lies (column, row) in the layer that it was cut from.
+    origin_px: tuple[int, int] = (0, 0)
+    #: What messages call it, where that is not the path.
+    name: Optional[str] = None
+
+    @property
+    def label(self) -> str:
+        return self.name or self.path
+
+
+@dataclass(frozen=True)
+class Area:
+    """A polygon as WKT. With no CRS, it is in that of the imagery."""
+
+    wkt: str
+    crs: Optional[str] = None
+
+    @classmethod
+    def box(cls, left: float, bottom: float, right: float, top: float) -> "Area":
+        corners = ((left, bottom), (right, bottom), (right, top), (left, top), (left, bottom))
+        return cls(f"POLYGON (({', '.join(f'{x} {y}' for x, y in corners)}))")
+
+
+@dataclass(frozen=True)
+class Labels:
+    """A raster mask, or a vector file of lines and polygons."""
+
+    path: str
+    crs: Optional[str] = None
+    width_m: float = DEFAULT_WIDTH_M
+    width_field: Optional[str] = None
+    name: Optional[str] = None
+
+    @property
+    def label(self) -> str:
+        return self.name or self.path
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Imagery with its labels, which are complete inside `area` (by default, everywhere).
+
+    Corrections lie over the labels, and count outside the area too. With corrections alone,
+    their reviewed areas say where the labels are complete.
+    """
+
+    imagery: Imagery
+    labels: Optional[Labels] = None
+    area: Optional[Area] = None
+    corrections: Optional[str] = None
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A dataset folder, or explicit pairs. `weight` is its share of the training crops."""
+
+    folder: Optional[str] = None
+    pairs: tuple[Pair, ...] = ()
+    weight: Optional[float] = None
+    pixel_size_m: Optional[float] = None

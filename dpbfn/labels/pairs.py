@@ -1,0 +1,85 @@
+"""Reads imagery together with its labels."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+import shapely
+
+from ..errors import InputError
+from ..imagery.grid import Array, Window
+from ..imagery.scene import Scene
+from ..imagery.shapes import covered
+from ..inputs import Area, Labels, Pair
+from . import UNLABELLED
+from .corrections import Corrections
+from .features import FeatureLabels
+from .folders import VECTOR_SUFFIXES
+from .masks import MaskLabels, MaskRule, find_rule
+
+#: Imagery around lone corrections, which gives the network their surroundings.
+CONTEXT_PX = 128
+
+
+class LabelledScene(ExitStack):
+    """`window` spans all that is labelled, on the scene's grid."""
+
+    def __init__(self, pair: Pair, rule: MaskRule, resolution_m: float) -> None:
+        super().__init__()
+        if pair.labels is None and pair.corrections is None:
+            raise InputError(f"{pair.imagery.label} has no labels. Choose some.")
+        with ExitStack() as opened:
+            area = pair.area or (None if pair.labels else _corrected_area(pair))
+            self.scene = opened.enter_context(Scene(pair.imagery, resolution_m, area))
+            grid = self.scene.grid
+            self._corrections = Corrections(pair.corrections, grid)
+            self._base: MaskLabels | FeatureLabels | None = None
+            if pair.labels and is_vector(pair.labels):
+                self._base = FeatureLabels(pair.labels, grid)
+            elif pair.labels:
+                self._base = opened.enter_context(MaskLabels(pair, pair.labels, rule, grid))
+            self.push(opened.pop_all())
+        boxes = shapely.bounds(self._corrections.shapes) + CONTEXT_PX * np.array([-1, -1, 1, 1])
+        bounds = shapely.total_bounds([self.scene.window.box, *shapely.box(*boxes.T)])
+        self.window = Window.covering(*bounds).clipped(grid.window)
+
+    def blocks(self, most_px: int) -> list[Window]:
+        """Pieces of the window, without those that cannot hold labels."""
+        return [
+            block
+            for block in self.window.split(most_px)
+            if self._corrections.touch(block.box)
+            or (self._base and self.scene.region.intersects(block.box))
+        ]
+
+    def labels(self, window: Window) -> Array:
+        labels = self._corrections.read(window)
+        if self._base is not None:
+            open_ground = (labels == UNLABELLED) & covered(self.scene.region, window)
+            np.copyto(labels, self._base.read(window), where=open_ground)
+        return labels
+
+
+def labelled_scenes(pairs: Sequence[Pair], resolution_m: float) -> Iterator[LabelledScene]:
+    """Each pair in turn, with one reading of mask values for them all."""
+    rule = find_rule(pair.labels for pair in pairs if pair.labels and not is_vector(pair.labels))
+    for pair in pairs:
+        with LabelledScene(pair, rule, resolution_m) as scene:
+            yield scene
+
+
+def is_vector(labels: Labels) -> bool:
+    return Path(labels.path).suffix.lower() in VECTOR_SUFFIXES
+
+
+def _corrected_area(pair: Pair) -> Area:
+    area = Corrections.extent(str(pair.corrections))
+    if area is None:
+        raise InputError(
+            f"There are no corrections for {pair.imagery.label} yet. Correct the roads in an area "
+            "and mark it as reviewed."
+        )
+    return area

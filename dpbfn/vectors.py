@@ -1,0 +1,126 @@
+"""Reading and writing vector files."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyogrio
+import shapely
+from pyogrio.errors import DataLayerError, DataSourceError
+
+from .errors import InputError, OutputError
+from .imagery import ground
+from .imagery.grid import Array
+
+DRIVERS = {".gpkg": "GPKG", ".geojson": "GeoJSON", ".shp": "ESRI Shapefile"}
+
+
+class Features(NamedTuple):
+    ids: Array
+    geometries: Array
+    fields: dict[str, Array]
+    crs: str | None
+
+
+def read_features(
+    path: str,
+    label: str | None = None,
+    layer: str | None = None,
+    columns: Sequence[str] | None = None,
+    bbox: tuple[float, float, float, float] | None = None,
+) -> Features:
+    """Flat, straight-edged geometries; features that have none are left out."""
+    label = label or path
+    if not os.path.exists(path):
+        raise InputError(f"{label} does not exist. Check the path.")
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # of measures dropped, and of unclosed rings
+            meta, ids, wkb, values = pyogrio.raw.read(
+                Path(path).absolute(),
+                layer=layer or _only_layer(path, label),
+                columns=columns,
+                bbox=bbox,
+                force_2d=True,
+                return_fids=True,
+            )
+    except (DataSourceError, DataLayerError) as error:
+        raise InputError(f"Cannot read {label} as a vector file: {error}") from error
+    if missing := [name for name in columns or () if name not in meta["fields"]]:
+        raise InputError(f"{label} has no field named {missing[0]!r}.")
+    geometries = shapely.from_wkb(wkb, on_invalid="fix")
+    keep = ~(shapely.is_missing(geometries) | shapely.is_empty(geometries))
+    fields = {name: column[keep] for name, column in zip(meta["fields"], values, strict=True)}
+    return Features(ids[keep], geometries[keep], fields, meta["crs"])
+
+
+def _only_layer(path: str, label: str) -> str:
+    names = [name for name, kind in pyogrio.list_layers(Path(path).absolute()) if kind]
+    if "centrelines" in names:
+        return "centrelines"
+    if len(names) != 1:
+        raise InputError(
+            f"{label} must hold one layer of geometries, but holds: {', '.join(names) or 'none'}."
+        )
+    return str(names[0])
+
+
+def driver_for(path: Path) -> str:
+    if path.suffix.lower() not in DRIVERS:
+        raise OutputError(f"Cannot write {path}. End its name with {' or '.join(DRIVERS)}.")
+    return DRIVERS[path.suffix.lower()]
+
+
+class FeatureWriter:
+    """Writes one layer in batches. `close` must be called, even if nothing was added."""
+
+    BATCH = 20_000
+
+    def __init__(
+        self, path: Path, layer: str, kind: str, fields: Mapping[str, Any], crs: str | None
+    ) -> None:
+        """`fields` maps names to numpy types."""
+        self._path, self._layer, self._kind, self._fields = path, layer, kind, fields
+        self._driver, self._source_crs = driver_for(path), crs
+        # GeoJSON is longitude and latitude by definition.
+        self._crs = ground.LON_LAT if self._driver == "GeoJSON" and ground.on_earth(crs) else crs
+        self._rows: list[Sequence[Any]] = []
+        self._started = False
+
+    def add(self, geometries: Sequence[Any], *columns: Sequence[Any]) -> None:
+        self._rows.extend(zip(geometries, *columns, strict=True))
+        # Appending to GeoJSON rereads the whole file, so that is written at once.
+        if len(self._rows) >= self.BATCH and self._driver != "GeoJSON":
+            self._flush()
+
+    def close(self) -> None:
+        if self._rows or not self._started:
+            self._flush()
+
+    def _flush(self) -> None:
+        geometries, *columns = (
+            np.array([row[index] for row in self._rows], kind)
+            for index, kind in enumerate((object, *self._fields.values()))
+        )
+        # QGIS 3.40's GDAL may predate GeoPackage 1.4, and warns of it.
+        options = {"VERSION": "1.3"} if self._driver == "GPKG" else None
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "'crs' was not provided")
+            pyogrio.raw.write(
+                self._path.absolute(),
+                shapely.to_wkb(ground.reproject(geometries, self._source_crs, self._crs)),
+                columns,
+                list(self._fields),
+                layer=self._layer,
+                driver=self._driver,
+                geometry_type=self._kind,
+                crs=self._crs,
+                append=self._started,
+                dataset_options=options,
+            )
+        self._rows, self._started = [], True
