@@ -1,0 +1,1 @@
+"""Scores for the road class: by pixel, by length and by route."""
