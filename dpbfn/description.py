@@ -1,0 +1,73 @@
+"""What a model file says about itself.
+
+Standard library only, Python 3.9: the QGIS plugin imports this module too.
+"""
+
+import json
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Optional
+
+from .errors import ModelError
+from .serial import from_plain
+
+FORMAT_VERSION = 1
+SUFFIX = ".dpbfn"
+DESCRIPTION_PART = "description.json"
+BUNDLED = "bundled"
+
+
+@dataclass(frozen=True)
+class Description:
+    architecture: dict[str, Any]
+    resolution_m: float = 1.0
+    tile_px: int = 256
+    threshold: float = 0.5
+    bands: tuple[str, ...] = ("red", "green", "blue")
+    #: The network takes values in 0..1, and standardises each band of each tile itself.
+    normalisation: str = "unit-range"
+    #: How the model was made, for people to read.
+    training: dict[str, Any] = field(default_factory=dict)
+    format_version: int = FORMAT_VERSION
+
+
+def model_path(model: Optional[str]) -> Path:
+    if model and model != BUNDLED:
+        return Path(model)
+    # A wheel holds the model inside the package; a checkout and the plugin hold it beside it.
+    package = Path(__file__).parent
+    home = package if (package / "resources").is_dir() else package.parent
+    return home / "resources" / f"roads{SUFFIX}"
+
+
+@contextmanager
+def open_model_file(path: Path) -> Iterator[zipfile.ZipFile]:
+    """Whatever goes wrong in reading the archive is reported as a fault of that file."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            yield archive
+    except OSError as error:
+        raise ModelError(f"Cannot open the model {path}: {error.strerror}.") from error
+    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, TypeError) as error:
+        raise damaged(path) from error
+
+
+def damaged(path: Path) -> ModelError:
+    return ModelError(
+        f"{path} is damaged or is not a DPBFN model. Copy it again, or choose another model."
+    )
+
+
+def read_description(path: Path) -> Description:
+    with open_model_file(path) as archive:
+        plain = json.loads(archive.read(DESCRIPTION_PART))
+        if plain["format_version"] > FORMAT_VERSION:
+            raise ModelError(
+                f"{path} was made by a newer DPBFN Roads (model format {plain['format_version']}; "
+                f"this version reads up to {FORMAT_VERSION}). Update DPBFN Roads."
+            )
+        return from_plain(Description, plain)

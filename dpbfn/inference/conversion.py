@@ -1,0 +1,70 @@
+"""Turns a torch network into OpenVINO graphs for the CPU: float, and calibrated int8."""
+
+from __future__ import annotations
+
+import copy
+import logging
+import tempfile
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import openvino
+import torch
+
+from ..imagery.grid import Array
+from ..levels import CERTAIN
+from ..modelfile import Graph
+from .cpu import CpuBackend
+from .gpu import OnBytes
+
+#: int8 is kept only where its probability differs from float's by less than this share.
+MOST_DISAGREEMENT = 0.15
+
+
+def float_graph(network: torch.nn.Module, tile_px: int) -> Graph:
+    return _serialise(_convert(network, tile_px))
+
+
+def int8_graph(network: torch.nn.Module, tiles: Array) -> Graph | None:
+    """Calibrate on uint8 tiles (N, H, W, 3). None if the result strays from the float network."""
+    import nncf
+
+    nncf.set_log_level(logging.ERROR)
+    exact = _convert(network, tiles.shape[1])
+    quantised = nncf.quantize(
+        exact,
+        nncf.Dataset([tile[None] for tile in tiles]),
+        subset_size=len(tiles),
+        preset=nncf.QuantizationPreset.MIXED,
+        # Standardising divides by a small number, and the head's logits become the result.
+        ignored_scope=nncf.IgnoredScope(patterns=[".*standardise.*"], validate=False),
+        # Seven-bit weights: eight-bit ones saturate on processors without VNNI.
+        advanced_parameters=nncf.AdvancedQuantizationParameters(
+            overflow_fix=nncf.OverflowFix.ENABLE
+        ),
+    )
+    graph = _serialise(quantised)
+    expected, found = (
+        np.stack(CpuBackend(candidate).predict(list(tiles))).astype(np.float32)
+        for candidate in (_serialise(exact), graph)
+    )
+    disagreement = np.abs(expected - found).sum() / (np.maximum(expected, found).sum() + CERTAIN)
+    return graph if disagreement < MOST_DISAGREEMENT else None
+
+
+def _convert(network: torch.nn.Module, tile_px: int) -> Any:
+    module = OnBytes(copy.deepcopy(network).cpu().float()).eval()
+    example = torch.zeros(1, tile_px, tile_px, 3, dtype=torch.uint8)
+    with warnings.catch_warnings(), torch.no_grad():
+        warnings.simplefilter("ignore")  # tracing warns of each shape that it fixes
+        traced = torch.jit.trace(module, example, check_trace=False)
+        return openvino.convert_model(traced, example_input=example, input=[tuple(example.shape)])
+
+
+def _serialise(model: Any) -> Graph:
+    with tempfile.TemporaryDirectory() as folder:
+        xml = Path(folder, "graph.xml")
+        openvino.save_model(model, xml)
+        return Graph(xml.read_bytes(), xml.with_suffix(".bin").read_bytes())

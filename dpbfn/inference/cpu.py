@@ -1,0 +1,55 @@
+"""The CPU back end: OpenVINO, with one stream of tiles for each core."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import openvino
+
+from ..errors import OutputError
+from ..files import staged_file
+from ..imagery.grid import Array
+from ..modelfile import Graph
+
+SETTINGS = {"PERFORMANCE_HINT": "THROUGHPUT", "ENABLE_CPU_PINNING": False}
+
+
+class CpuBackend:
+    def __init__(self, graph: Graph | Any) -> None:
+        """`graph` may be compiled already."""
+        self._queue = openvino.AsyncInferQueue(
+            _compile(graph) if isinstance(graph, Graph) else graph
+        )
+
+    @classmethod
+    def cached(cls, file: Path, graph: Callable[[], Graph]) -> CpuBackend:
+        """Keep the compiled graph in `file`: loading it is several times faster than compiling."""
+        # A missing or damaged cache is rebuilt, and one that cannot be written is done without.
+        with contextlib.suppress(OSError, RuntimeError):
+            blob = io.BytesIO(file.read_bytes())
+            return cls(openvino.Core().import_model(blob, "CPU", SETTINGS))
+        compiled = _compile(graph())
+        with contextlib.suppress(OutputError), staged_file(file) as partial:
+            partial.write_bytes(compiled.export_model().getvalue())
+        return cls(compiled)
+
+    def predict(self, tiles: Sequence[Array]) -> list[Array]:
+        results: dict[int, Array] = {}
+
+        def keep(request: Any, index: int) -> None:
+            results[index] = request.get_output_tensor().data[0].copy()
+
+        self._queue.set_callback(keep)
+        for index, tile in enumerate(tiles):
+            self._queue.start_async(tile[None], index)
+        self._queue.wait_all()
+        return [results[index] for index in range(len(tiles))]
+
+
+def _compile(graph: Graph) -> Any:
+    core = openvino.Core()
+    return core.compile_model(core.read_model(graph.xml, graph.weights), "CPU", SETTINGS)

@@ -1,0 +1,46 @@
+"""Which function serves which request. Each is imported on first use, with its libraries."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import Any
+
+from . import requests
+from .errors import EngineError
+from .events import Feedback
+
+_OPERATIONS = {
+    requests.WarmUp: "pipelines.health.warm_up",
+    requests.SelfTest: "pipelines.health.self_test",
+    requests.Diagnose: "pipelines.health.diagnose",
+    requests.Extract: "pipelines.extract.extract",
+    requests.Estimate: "pipelines.extract.estimate",
+    requests.Derive: "pipelines.derive.derive",
+    requests.RefreshLines: "pipelines.editing.refresh_lines",
+    requests.Freeze: "pipelines.editing.freeze",
+    requests.Trace: "pipelines.editing.trace",
+    requests.FindDoubts: "pipelines.editing.find_doubts",
+    requests.Compare: "pipelines.compare.compare",
+    requests.ExportDataset: "pipelines.dataset.export_dataset",
+    requests.PreviewLabels: "pipelines.dataset.preview_labels",
+    requests.Train: "pipelines.train.train",
+    requests.Evaluate: "pipelines.evaluate.evaluate",
+    requests.Explain: "pipelines.explain.explain",
+    requests.ExportOnnx: "pipelines.export_onnx.export_onnx",
+}
+
+
+def run(request: Any, feedback: Feedback | None = None) -> Any:
+    module, _, function = _OPERATIONS[type(request)].rpartition(".")
+    try:
+        return getattr(import_module(f".{module}", __package__), function)(
+            request, feedback or Feedback()
+        )
+    except ModuleNotFoundError as error:
+        raise EngineError(
+            f"The engine lacks the library {error.name}. Repair it, or install it again."
+        ) from error
+    except MemoryError as error:
+        raise EngineError(
+            "The engine ran out of memory. Close other programs, or choose the CPU as the device."
+        ) from error

@@ -1,0 +1,1 @@
+"""The operations that read files, run the parts below them, and write files."""

@@ -1,0 +1,93 @@
+"""The quick operations behind the correction tools. They read small windows and write no file."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+import shapely
+
+from ..errors import InputError
+from ..events import Feedback
+from ..imagery import placement
+from ..imagery.grid import Array, Window
+from ..imagery.shapes import covered
+from ..labels import ROAD
+from ..requests import FindDoubts, Freeze, RefreshLines, Trace
+from ..results import Doubt, Doubts, Line, LineChanges, Shapes
+from ..roads import tracing
+from ..roads.centrelines import BLOCK_PX, pieces_in
+from ..roads.doubts import doubtful_places
+from ..roads.lines import pixel_side_m, read_pieces, to_lines
+from ..roads.pieces import join, split_at
+from ..roads.polygons import outlines
+from ..roads.source import open_roads
+
+#: How far an edit can change the lines: a bridge, and the dead end that it starts from.
+INFLUENCE_PX = 96
+FROZEN_POLYGON_PX = 256
+MOST_FROZEN_KM2 = 500
+
+
+def refresh_lines(request: RefreshLines, feedback: Feedback) -> LineChanges:
+    with open_roads(request.roads) as source:
+        grid = source.grid
+        edited = grid.to_pixels(shapely.from_wkt(request.area.wkt), request.area.crs)
+        window = Window.covering(*edited.bounds).grown(INFLUENCE_PX).clipped(grid.window)
+        if window.empty:
+            return LineChanges((), ())
+        pieces, stale = [], []
+        for block in window.split(BLOCK_PX):
+            feedback.check()
+            pieces += pieces_in(source, block)
+    for fid, old in read_pieces(request.lines, grid, window).items():
+        parts = list(split_at(old.points, window))
+        if any(inside for _, inside, _ in parts):
+            stale.append(fid)
+            outside = (
+                replace(old, points=path, cut=cut) for path, inside, cut in parts if not inside
+            )
+            pieces += [piece for piece in outside if piece.length > 0.01]
+    geometries, *columns = to_lines(join(pieces), grid)
+    rows = zip(_wkb(geometries), *(column.tolist() for column in columns), strict=True)
+    return LineChanges(tuple(stale), tuple(Line(*row) for row in rows))
+
+
+def freeze(request: Freeze, feedback: Feedback) -> Shapes:
+    with open_roads(request.roads) as source:
+        grid = source.grid
+        region = grid.to_pixels(placement.region_of(grid, request.area, "the result"))
+        if region.area * grid.pixel_km2 > MOST_FROZEN_KM2:
+            raise InputError(f"Mark at most {MOST_FROZEN_KM2} km² as reviewed at a time.")
+        polygons = [np.empty(0, object)]
+        for block in Window.covering(*region.bounds).clipped(grid.window).blocks(FROZEN_POLYGON_PX):
+            feedback.check()
+            evidence = source.read(block)
+            chosen = (evidence.mask == ROAD) & ~evidence.decided & covered(region, block)
+            polygons.append(outlines(chosen, block))
+    return Shapes(_wkb(grid.to_map(np.concatenate(polygons))))
+
+
+def trace(request: Trace, feedback: Feedback) -> Shapes:
+    with open_roads(request.roads) as source:
+        ends = source.grid.to_pixels(shapely.from_wkt(request.ends.wkt), request.ends.crs)
+        line = tracing.trace(source, shapely.get_coordinates(ends)[[0, -1]])
+    return Shapes(_wkb(source.grid.to_map(np.array([line]))))
+
+
+def find_doubts(request: FindDoubts, feedback: Feedback) -> Doubts:
+    with open_roads(request.roads) as source:
+        grid = source.grid
+        places = doubtful_places(list(read_pieces(request.lines, grid).values()), source)
+    lines = np.array([shapely.linestrings(place.points) for place in places], object)
+    return Doubts(
+        tuple(
+            Doubt(place.kind, wkb, place.width_px * pixel_side_m(grid), place.doubt)
+            for place, wkb in zip(places, _wkb(grid.to_map(lines)), strict=True)
+        )
+    )
+
+
+def _wkb(geometries: Array) -> tuple[str, ...]:
+    """Hexadecimal WKB, because text would round the end points that lines share."""
+    return tuple(shapely.to_wkb(geometries, hex=True))

@@ -1,0 +1,203 @@
+"""Training from start to end: prepare the data, train, compare, write the model file."""
+
+from __future__ import annotations
+
+import math
+import shutil
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+
+from ..description import Description
+from ..errors import InputError, ModelError
+from ..events import Feedback, Notice, Progress, TrainingPoint
+from ..files import fingerprint, refuse_existing, staged, version_of
+from ..imagery.grid import Array
+from ..inference.conversion import int8_graph
+from ..inference.devices import choose_device
+from ..inputs import Dataset, Pair
+from ..labels import ROAD
+from ..labels.folders import pairs_of
+from ..modelfile import Model, open_model, save_model
+from ..nn.network import DPBFN
+from ..nn.presets import PRESETS
+from ..requests import Train
+from ..results import Training
+from ..training import holdout, recipes
+from ..training.learner import Learner
+from ..training.loop import Loop, road_iou
+from ..training.sampling import Sampler
+from ..training.store import Store, write_store
+
+IMAGENET = "imagenet"
+CALIBRATION_TILES = 48
+VALIDATION_FILE = "validation.npy"
+
+
+def train(request: Train, feedback: Feedback) -> Training:
+    _check(request)
+    output, device = Path(request.output), choose_device(request.device)
+    start = None if request.start == IMAGENET else open_model(request.start)
+    description = _describe(request, start)
+    pairs = [pairs_of(dataset) for dataset in request.datasets]
+    checked = [pairs_of(dataset) for dataset in request.validation]
+    _refuse_shared_images(pairs, checked)
+    home = Path(request.work_dir or f"{output}.training")
+    folder = home / _job_name(request, start, [*pairs, *checked])
+    torch.manual_seed(request.seed)
+    network = start.network() if start else _pretrained(request)
+    try:
+        validation = _prepare(request, pairs, checked, description, folder, feedback)
+    except BaseException:
+        _discard(folder)
+        raise
+
+    recipe = recipes.FINE_TUNING if start else recipes.FROM_IMAGENET
+    recipe = recipes.PAPER if request.paper_recipe else recipe
+    feedback.emit(Notice(f"Training on: {device.name}. {device.note}".strip()))
+    learner = Learner(network, recipe, device.id)
+    start_iou = start and _score_start(learner, start.description, description, validation)
+    if start_iou is not None:
+        feedback.emit(TrainingPoint(0, None, start_iou))
+    weights = [dataset.weight for dataset in request.datasets]
+    sampler = Sampler(Store(folder / "train"), weights, description.tile_px, request.seed)
+    loop = Loop(request, learner, validation, folder, feedback)
+    loop.run(sampler, recipe, recipe.batch_size if device.kind == "cpu" else recipe.gpu_batch_size)
+
+    feedback.emit(Progress("Making the model fast", 1.0))
+    learner.average.load_state_dict(loop.state.best_weights)
+    km2 = np.count_nonzero(validation[..., 3] <= ROAD) * description.resolution_m**2 / 1e6
+    state = loop.state
+    result = Training(str(output), state.best_iou, start_iou, km2, state.step, state.seconds)
+    int8 = int8_graph(learner.average, sampler.batch(0, CALIBRATION_TILES).rgb)
+    if int8 is None:
+        feedback.emit(Notice("This model loses accuracy in int8, so the CPU will run it in float."))
+    feedback.check()
+    facts = {name: value for name, value in asdict(result).items() if name != "model"}
+    facts |= {"started_from": Path(request.start).stem, "seed": request.seed}
+    save_model(output, replace(description, training=facts), learner.average, int8)
+    del sampler  # Windows cannot delete a file that is still mapped
+    _discard(folder)
+    return result
+
+
+def _check(request: Train) -> None:
+    if Path(request.output).is_dir():
+        raise InputError(f"{request.output} is a folder. Give the name of the model file to write.")
+    if not request.overwrite:
+        refuse_existing(Path(request.output))
+    if not request.datasets:
+        raise InputError("There is nothing to train on. Give at least one dataset.")
+    amounts = {"minutes": request.minutes, "steps": request.steps}
+    amounts["resolution"] = request.resolution_m
+    amounts |= {f"weight of dataset {n}": one.weight for n, one in enumerate(request.datasets, 1)}
+    for name, amount in amounts.items():
+        if amount is not None and not 0 < amount < math.inf:
+            raise InputError(f"The {name} must be above 0, not {amount}.")
+    if request.seed < 0:
+        raise InputError(f"The seed must be 0 or more, not {request.seed}.")
+    if request.preset not in (None, *PRESETS):
+        raise InputError(f"{request.preset!r} is not a preset. Choose {' or '.join(PRESETS)}.")
+    if request.start != IMAGENET and (request.preset or not request.dcpa):
+        raise InputError("A model keeps its own architecture. To choose one, start from imagenet.")
+
+
+def _describe(request: Train, start: Model | None) -> Description:
+    architecture = replace(PRESETS[request.preset or "fast"], dcpa=request.dcpa)
+    base = start.description if start else Description(asdict(architecture))
+    return replace(base, resolution_m=request.resolution_m or base.resolution_m, threshold=0.5)
+
+
+def _pretrained(request: Train) -> DPBFN:
+    architecture = replace(PRESETS[request.preset or "fast"], dcpa=request.dcpa)
+    try:
+        return DPBFN(architecture, pretrained=True)
+    except (OSError, RuntimeError) as error:
+        raise ModelError(
+            "Cannot download the ImageNet weights from huggingface.co. Check the connection, or "
+            "start from the bundled model, which needs none."
+        ) from error
+
+
+def _refuse_shared_images(train: Sequence[Sequence[Pair]], val: Sequence[Sequence[Pair]]) -> None:
+    seen = {(Path(pair.imagery.path).resolve(), pair.area) for pairs in train for pair in pairs}
+    for pair in (pair for pairs in val for pair in pairs):
+        if (Path(pair.imagery.path).resolve(), pair.area) in seen:
+            raise InputError(
+                f"{pair.imagery.label} is in both the training and the validation data, so its "
+                "score would mean nothing. Leave out the validation data to hold ground out."
+            )
+
+
+def _job_name(request: Train, start: Model | None, datasets: Sequence[Sequence[Pair]]) -> str:
+    """The same settings and unchanged files give the same name, and so resume."""
+    files = [
+        version_of(path)
+        for pairs in datasets
+        for pair in pairs
+        for path in (pair.imagery.path, pair.labels and pair.labels.path, pair.corrections)
+        if path
+    ]
+    return fingerprint(replace(request, overwrite=False), start and start.digest, files)
+
+
+def _prepare(
+    request: Train,
+    pairs: Sequence[Sequence[Pair]],
+    checked: Sequence[Sequence[Pair]],
+    description: Description,
+    folder: Path,
+    feedback: Feedback,
+) -> Array:
+    """Write the training store, unless an earlier attempt did. Gives the validation tiles."""
+    if not (folder / VALIDATION_FILE).exists():
+        tile_px, most = description.tile_px, int(np.clip(24 * request.minutes, 48, 512))
+        write_store(folder / "train", pairs, description.resolution_m, feedback)
+        if checked:
+            _usable_places(Store(folder / "train"), request.datasets, tile_px, request.seed)
+            write_store(folder / "val", checked, description.resolution_m, feedback)
+            store = Store(folder / "val")
+            places = _usable_places(store, request.validation, tile_px, request.seed)
+            tiles = holdout.cut_tiles(store, places[:most], tile_px)
+        else:
+            store = Store(folder / "train", writable=True)
+            _usable_places(store, request.datasets, tile_px, request.seed)
+            tiles = holdout.hold_out(store, tile_px, most, request.seed)
+        with staged(folder) as scratch:
+            np.save(scratch / VALIDATION_FILE, tiles)
+    return np.load(folder / VALIDATION_FILE)
+
+
+def _usable_places(
+    store: Store, datasets: Sequence[Dataset], tile_px: int, seed: int
+) -> list[holdout.Place]:
+    places = holdout.places_in(store, tile_px, seed)
+    for index, dataset in enumerate(datasets):
+        own = [place for place in places if place.chunk.dataset == index]
+        # A dataset of background alone is useful beside others, but one that misses is a mistake.
+        if problem := holdout.problem_with(own and places, holding_out=False):
+            raise InputError(f"{dataset.folder}: {problem}" if dataset.folder else problem)
+    return places
+
+
+def _score_start(learner: Learner, start: Description, new: Description, tiles: Array) -> float:
+    """The starting model sees the held-out ground at its own resolution."""
+    side = max(32, round(new.tile_px * new.resolution_m / start.resolution_m / 16) * 16)
+
+    def resized(images: Array, size: int) -> Array:
+        return np.stack(
+            [cv2.resize(one, (size, size), interpolation=cv2.INTER_AREA) for one in images]
+        )
+
+    probability = resized(learner.predict(resized(tiles[..., :3], side)), new.tile_px)
+    return road_iou(probability, tiles[..., 3], start.threshold)
+
+
+def _discard(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.parent.is_dir() and not any(folder.parent.iterdir()):
+        folder.parent.rmdir()

@@ -1,0 +1,1 @@
+"""Training: from labelled imagery to a model file."""

@@ -1,0 +1,119 @@
+"""Validation tiles: cut from a validation set, or held out of the training ground."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import shapely
+from affine import Affine
+
+from ..errors import InputError
+from ..imagery.grid import Array, Window, apply
+from ..imagery.scene import fill_holes
+from ..imagery.shapes import burn
+from ..labels import ROAD, UNLABELLED
+from .store import NO_IMAGERY, Chunk, Store
+
+HELD_OUT_SHARE = 0.15
+#: Labels this near to a held-out block are used for neither training nor validation.
+GAP_PX = 32
+LEAST_ROAD_PX = 200
+#: More images than this on the same ground have made-up positions, and do not truly overlap.
+MOST_OVERLAPPING = 20
+
+
+class Place(NamedTuple):
+    chunk: Chunk
+    window: Window
+    labelled_px: int
+    road_px: int
+
+
+def places_in(store: Store, tile_px: int, seed: int) -> list[Place]:
+    """Every labelled block of at most one tile, in a random order."""
+    places = []
+    for chunk in store.chunks:
+        for window in chunk.window.split(tile_px):
+            labels = store[chunk][window.slices][..., 3]
+            if labelled := np.count_nonzero(labels <= ROAD):
+                places.append(Place(chunk, window, labelled, np.count_nonzero(labels == ROAD)))
+    return [places[index] for index in np.random.default_rng(seed).permutation(len(places))]
+
+
+def problem_with(places: Sequence[Place], holding_out: bool = True) -> str | None:
+    """Why these labels cannot be trained on, if they cannot."""
+    if not places:
+        return "The labels do not overlap the imagery. Check the CRS of both, and the chosen area."
+    if not any(place.road_px for place in places):
+        return "The labels hold no road on the imagery. Check their CRS, filter and values."
+    if all(place.road_px == place.labelled_px for place in places):
+        return "The labels show only road. Mark an area as reviewed, to show what is not road."
+    if holding_out and sum(place.road_px >= LEAST_ROAD_PX for place in places) < 4:
+        return (
+            "The labels are too few to set some ground aside for checking the new model. "
+            "Label the roads in at least 500 by 500 pixels (0.25 km² at 1 m)."
+        )
+    return None
+
+
+def hold_out(store: Store, tile_px: int, most: int, seed: int) -> Array:
+    """Take whole blocks for validation, and blank them in `store` wherever they appear."""
+    places = places_in(store, tile_px, seed)
+    if problem := problem_with(places):
+        raise InputError(problem)
+    with_road = [place for place in places if place.road_px >= LEAST_ROAD_PX]
+    others = [place for place in places if place.road_px < LEAST_ROAD_PX]
+    share = min(HELD_OUT_SHARE, most / len(places))
+    chosen = with_road[: math.ceil(share * len(with_road))] + others[: int(share * len(others))]
+    tiles = cut_tiles(store, chosen, tile_px)
+    index = shapely.STRtree([_in_degrees(chunk, chunk.window.box) for chunk in store.chunks])
+    for place in chosen:
+        zone = place.window.grown(GAP_PX).box
+        _blank(store, place.chunk, zone)
+        on_earth = _in_degrees(place.chunk, zone)
+        if len(near := index.query(on_earth)) <= MOST_OVERLAPPING:
+            for other in (store.chunks[number] for number in near):
+                _blank(store, other, apply(~_to_degrees(other), on_earth))
+    if problem_with(places_in(store, tile_px, seed), holding_out=False):
+        raise InputError("No road is left to train on after setting ground aside. Label more.")
+    return tiles
+
+
+def cut_tiles(store: Store, places: Sequence[Place], tile_px: int) -> Array:
+    """(N, tile, tile, 4). Each place has imagery around it, but only its own labels."""
+    tiles = []
+    for chunk, window, *_ in places:
+        frame = Window(
+            window.col - (tile_px - window.width) // 2,
+            window.row - (tile_px - window.height) // 2,
+            tile_px,
+            tile_px,
+        )
+        pixels = frame.take_mirrored(chunk.window, lambda part: store[chunk][part.slices])  # noqa: B023
+        labels = np.full(frame.shape, UNLABELLED, np.uint8)
+        labels[window.within(frame)] = pixels[window.within(frame)][..., 3]
+        rgb = fill_holes(np.ascontiguousarray(pixels[..., :3]), pixels[..., 3] != NO_IMAGERY)
+        tiles.append(np.dstack([rgb, labels]))
+    return np.stack(tiles)
+
+
+def _blank(store: Store, chunk: Chunk, zone: Any) -> None:
+    window = Window.covering(*zone.bounds).clipped(chunk.window)
+    if not window.empty:
+        inside = np.zeros(window.shape, np.uint8)
+        burn(inside, [(zone, 1)], window)
+        labels = store[chunk][window.slices][..., 3]
+        labels[(inside == 1) & (labels != NO_IMAGERY)] = UNLABELLED
+
+
+def _to_degrees(chunk: Chunk) -> Affine:
+    origin, right, below = np.array(chunk.corners)
+    across, down = (right - origin) / chunk.width, (below - origin) / chunk.height
+    return Affine(across[0], down[0], origin[0], across[1], down[1], origin[1])
+
+
+def _in_degrees(chunk: Chunk, shape: Any) -> Any:
+    return None if chunk.corners is None else apply(_to_degrees(chunk), shape)

@@ -1,0 +1,137 @@
+"""A network in training: its optimisers, its precision and a running average of its weights."""
+
+from __future__ import annotations
+
+import copy
+import ctypes
+import platform
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..imagery.grid import Array
+from ..inference.gpu import OnBytes, is_out_of_memory
+from ..nn.loss import supervised_loss
+from ..nn.network import DPBFN
+from .muon import Muon
+from .recipes import Recipe
+from .sampling import Batch
+
+SLOWEST_AVERAGE = 0.998
+
+
+def low_precision(device: torch.device) -> torch.dtype | None:
+    """The type for mixed precision, where the hardware has one that is faster than float32."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.bfloat16 if native else torch.float16
+    if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported():
+        return torch.bfloat16
+    return None
+
+
+def keep_freed_memory() -> None:
+    """glibc returns each large tensor's memory to the system, then faults it in again next step."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        for setting in (trim_threshold, mmap_threshold):
+            ctypes.CDLL(None).mallopt(setting, 1 << 30)
+
+
+class Learner:
+    def __init__(self, network: DPBFN, recipe: Recipe, device: str) -> None:
+        keep_freed_memory()
+        self._device = torch.device(device)
+        self._dtype = low_precision(self._device)
+        self._network = network.to(self._device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+        self.average: DPBFN = copy.deepcopy(self._network).eval().requires_grad_(False)
+        self._pairs = [list(net.state_dict().values()) for net in (self.average, self._network)]
+        self._scaler = torch.GradScaler(self._device.type, enabled=self._dtype == torch.float16)
+        self._optimisers = _optimisers(self._network, recipe, self._dtype == torch.bfloat16)
+        self._pieces = 1
+
+    def step(self, batch: Batch, rate: float, number: int) -> Tensor:
+        """Learn from one batch, and give its loss. A GPU short of memory takes it in pieces."""
+        while True:
+            self._network.zero_grad()
+            try:
+                loss = self._backward(batch)
+                break
+            except RuntimeError as error:
+                if not is_out_of_memory(error):
+                    raise
+                if 2 * self._pieces > len(batch.rgb):
+                    raise MemoryError from error
+                self._pieces *= 2
+        for optimiser in self._optimisers:
+            for group in optimiser.param_groups:
+                group["lr"] = rate * group["factor"]
+            self._scaler.step(optimiser)
+        self._scaler.update()
+        self._update_average(min(SLOWEST_AVERAGE, number / (number + 10)))
+        return loss
+
+    @torch.no_grad()
+    def predict(self, tiles: Array) -> Array:
+        """The averaged network's uint8 probability for uint8 tiles (N, H, W, 3)."""
+        module, batches = OnBytes(self.average), torch.from_numpy(np.array(tiles)).split(4)
+        with self._autocast():
+            return torch.cat([module(batch.to(self._device)).cpu() for batch in batches]).numpy()
+
+    def state(self) -> list[dict[str, Any]]:
+        return [part.state_dict() for part in self._parts()]
+
+    def restore(self, state: list[dict[str, Any]]) -> None:
+        for part, saved in zip(self._parts(), state, strict=True):
+            part.load_state_dict(saved)
+
+    def _parts(self) -> list[Any]:
+        return [self._network, self.average, self._scaler, *self._optimisers]
+
+    def _autocast(self) -> torch.autocast:
+        return torch.autocast(self._device.type, self._dtype, enabled=self._dtype is not None)
+
+    def _backward(self, batch: Batch) -> Tensor:
+        total = torch.zeros((), device=self._device)
+        pieces = (torch.from_numpy(array).to(self._device).chunk(self._pieces) for array in batch)
+        for rgb, road, labelled in zip(*pieces, strict=True):
+            with self._autocast():
+                heads = self._network.heads(rgb.permute(0, 3, 1, 2) / 255)
+            loss = supervised_loss(heads, road[:, None] / 255, labelled[:, None].float())
+            self._scaler.scale(loss / self._pieces).backward()
+            total += loss.detach() / self._pieces
+        return total
+
+    def _update_average(self, keep: float) -> None:
+        for average, current in zip(*self._pairs, strict=True):
+            if average.is_floating_point():
+                average.lerp_(current, 1 - keep)
+
+
+def _optimisers(network: DPBFN, recipe: Recipe, bfloat16: bool) -> list[torch.optim.Optimizer]:
+    """Muon for the hidden layers' matrices and kernels, AdamW for the rest."""
+    groups: dict[tuple[bool, float], list[Tensor]] = defaultdict(list)
+    for name, weight in network.named_parameters():
+        matrix = weight.ndim > 1 and min(weight.shape[:2]) >= 16
+        hidden = "positions" not in name and "_head" not in name
+        pretrained = name.startswith(("transformer.blocks", "transformer.p"))
+        factor = recipe.transformer_rate if pretrained else 1.0 if matrix else recipe.vector_rate
+        groups[recipe.muon and matrix and hidden, factor].append(weight)
+    for_adam, for_muon = (
+        [
+            {"params": own, "factor": factor}
+            for (kind, factor), own in groups.items()
+            if kind == muon
+        ]
+        for muon in (False, True)
+    )
+    optimisers: list[torch.optim.Optimizer] = [
+        torch.optim.AdamW(for_adam, weight_decay=0, fused=True)
+    ]
+    if for_muon:
+        dtype = torch.bfloat16 if bfloat16 else torch.float32
+        optimisers.append(Muon(for_muon, recipe.weight_decay, dtype))
+    return optimisers

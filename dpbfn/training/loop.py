@@ -1,0 +1,152 @@
+"""The training loop: a budget, validation, the best weights so far, and checkpoints."""
+
+from __future__ import annotations
+
+import copy
+import os
+import time
+from collections import deque
+from collections.abc import Generator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from .. import pictures
+from ..errors import CancelledError, InputError
+from ..events import Feedback, Notice, Progress, TrainingPoint
+from ..files import staged_file
+from ..imagery.grid import Array
+from ..labels import ROAD
+from ..levels import level_of
+from ..requests import Train
+from ..results import duration
+from .learner import Learner
+from .recipes import Recipe
+from .sampling import Batch, Sampler
+
+CHECKPOINT_EVERY_S = 30
+#: Validation takes at most about this share of the time.
+VALIDATION_SHARE = 0.06
+#: A longer step means that the computer slept, which must not use up the budget.
+LONGEST_STEP_S = 30
+
+
+@dataclass
+class State:
+    step: int = 0
+    seconds: float = 0.0
+    best_iou: float = -1.0
+    best_weights: dict[str, Any] = field(default_factory=dict)
+    history: list[dict[str, Any]] = field(default_factory=list)
+
+
+def road_iou(probability: Array, labels: Array, threshold: float = 0.5) -> float:
+    found, road = (probability >= level_of(threshold)) & (labels <= ROAD), labels == ROAD
+    return np.count_nonzero(found & road) / max(np.count_nonzero(found | road), 1)
+
+
+class Loop:
+    def __init__(
+        self, request: Train, learner: Learner, validation: Array, folder: Path, feedback: Feedback
+    ) -> None:
+        self._request, self._learner, self._feedback = request, learner, feedback
+        self._validation, self._folder = validation, folder
+        self._checkpoint = folder / "checkpoint.pt"
+        self.state = State()
+        if self._checkpoint.exists():
+            saved = torch.load(self._checkpoint, map_location="cpu", weights_only=True)
+            learner.restore(saved["learner"])
+            self.state = State(**saved["state"])
+            feedback.emit(Notice(f"Resuming after {duration(self.state.seconds)} of training."))
+            for point in self.state.history:
+                feedback.emit(TrainingPoint(**point))
+
+    @property
+    def _progress(self) -> float:
+        if self._request.steps is not None:
+            return self.state.step / self._request.steps
+        return self.state.seconds / (60 * self._request.minutes)
+
+    def run(self, sampler: Sampler, recipe: Recipe, batch_size: int) -> None:
+        """Train until the budget ends. `state` then holds the best weights."""
+        try:
+            with closing(_batches(sampler, self.state.step, batch_size)) as batches:
+                self._train(batches, recipe, batch_size / sampler.crops_per_epoch)
+        except CancelledError:
+            self._save()
+            raise
+        self._validate(None)
+        self._save()
+
+    def _train(self, batches: Generator[Batch], recipe: Recipe, epochs_per_step: float) -> None:
+        state, losses = self.state, []
+        last_tick = time.monotonic()
+        reported = saved = state.seconds
+        validate_at, validated_progress = state.seconds, self._progress
+        while self._progress < 1 and not self._feedback.finish_early.is_set():
+            self._feedback.check()
+            rate = recipe.rate(state.step, self._progress, state.step * epochs_per_step)
+            losses.append(self._learner.step(next(batches), rate, state.step))
+            state.step += 1
+            now = time.monotonic()
+            state.seconds += min(now - last_tick, LONGEST_STEP_S)
+            last_tick = now
+            if state.seconds - reported < max(1, state.seconds / 200):
+                continue
+            reported, loss = state.seconds, float(torch.stack(losses).mean())
+            losses.clear()
+            if not np.isfinite(loss):
+                raise InputError("Training became unstable. Try again with another seed.")
+            progress = min(self._progress, 1)
+            self._feedback.emit(Progress("Training", progress, state.seconds * (1 / progress - 1)))
+            if state.seconds >= validate_at and validated_progress + 0.05 < progress < 0.97:
+                self._validate(loss)
+                validate_at = state.seconds + (time.monotonic() - now) / VALIDATION_SHARE
+                validated_progress = progress
+            else:
+                self._report(TrainingPoint(state.seconds, loss))
+            if state.seconds - saved > CHECKPOINT_EVERY_S:
+                self._save()
+                saved = state.seconds
+
+    def _validate(self, loss: float | None) -> None:
+        rgb, labels = self._validation[..., :3], self._validation[..., 3]
+        probability = self._learner.predict(rgb)
+        iou = road_iou(probability, labels)
+        if iou > self.state.best_iou:
+            self.state.best_iou = iou
+            self.state.best_weights = copy.deepcopy(self._learner.average.state_dict())
+        shown = np.count_nonzero(labels == ROAD, axis=(1, 2)).argmax()
+        found = probability[shown] >= level_of(0.5)
+        pair = [
+            pictures.with_labels(rgb[shown], labels[shown]),
+            pictures.tinted(rgb[shown], found, pictures.PREDICTED_COLOUR),
+        ]
+        with staged_file(sample := self._folder / "sample.png") as partial:
+            partial.write_bytes(pictures.encode(pictures.side_by_side(pair)))
+        self._report(TrainingPoint(self.state.seconds, loss, iou, str(sample)))
+
+    def _report(self, point: TrainingPoint) -> None:
+        self.state.history.append(asdict(point))
+        self._feedback.emit(point)
+
+    def _save(self) -> None:
+        with staged_file(self._checkpoint) as partial, partial.open("wb") as file:
+            torch.save({"learner": self._learner.state(), "state": vars(self.state)}, file)
+
+
+def _batches(sampler: Sampler, step: int, size: int) -> Generator[Batch]:
+    """Batches in order, made ahead of need by threads (OpenCV releases the interpreter lock)."""
+    threads = min(max(1, (os.cpu_count() or 1) // 2), 8)
+    waiting: deque[Future[Batch]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        while True:
+            while len(waiting) <= threads:
+                waiting.append(pool.submit(sampler.batch, step, size))
+                step += 1
+            yield waiting.popleft().result()
