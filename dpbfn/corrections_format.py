@@ -3,9 +3,7 @@
 Standard library only, Python 3.9: the QGIS plugin imports this module too.
 """
 
-import sqlite3
-from contextlib import closing
-from pathlib import Path
+from typing import Optional
 
 from .errors import InputError
 
@@ -20,15 +18,12 @@ ROAD, NOT_ROAD = "road", "not_road"
 REVIEWED = "reviewed"
 
 
-def check_version(path: str) -> None:
-    try:
-        address = f"{Path(path).absolute().as_uri()}?mode=ro"
-        with closing(sqlite3.connect(address, uri=True)) as database:
-            (version,) = database.execute("SELECT version FROM dpbfn_format").fetchone()
-    except sqlite3.Error as error:
+def check_version(version: Optional[int], path: str) -> None:
+    """`version` is None where it could not be read."""
+    if version is None:
         raise InputError(
             f"Cannot read the corrections in {path}: the file is missing, damaged or of another "
-            f"kind ({error})."
-        ) from error
+            "kind. Restore it from a copy."
+        )
     if version > FORMAT_VERSION:
         raise InputError(f"{path} was made by a newer DPBFN Roads. Update DPBFN Roads.")

@@ -5,6 +5,8 @@ Standard library only, Python 3.9: the QGIS plugin imports this module too.
 
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Callable, Optional, Union
 
@@ -55,6 +57,24 @@ class Feedback:
     def check(self) -> None:
         if self.cancelled.is_set():
             raise CancelledError("Cancelled.")
+
+    @contextmanager
+    def calling_on_cancel(self, stop: Callable[[], None]) -> Iterator[None]:
+        """Around a blocking call that has its own way to be stopped from another thread."""
+        left = threading.Event()
+
+        def watch() -> None:
+            while not left.wait(0.05):
+                if self.cancelled.is_set():
+                    stop()
+
+        watcher = threading.Thread(target=watch, daemon=True)
+        watcher.start()
+        try:
+            yield
+        finally:
+            left.set()
+            watcher.join()
 
     def progress(self, stage: str, fraction: float) -> None:
         """Report how far a stage is, with time left from its pace. Raises once cancelled."""

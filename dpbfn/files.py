@@ -1,10 +1,15 @@
-"""Writing files so that a fault never leaves half of one."""
+"""Writing files so that a fault never leaves half of one.
+
+Standard library only, Python 3.9: the QGIS plugin imports this module too.
+"""
 
 from __future__ import annotations
 
+import ctypes
 import hashlib
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,7 +26,7 @@ def staged(folder: Path) -> Iterator[Path]:
     """Give a scratch folder inside `folder`. On success, its files move into `folder`."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        _remove_abandoned(folder)
+        remove_partial(folder)
         prefix = f"{STAGING_PREFIX}{os.getpid()}-"
         with tempfile.TemporaryDirectory(prefix=prefix, dir=folder) as name:
             try:
@@ -52,6 +57,16 @@ def refuse_existing(*paths: Path) -> None:
             raise OutputError(f"{path} already exists. Choose another name, or allow overwriting.")
 
 
+def remove_sidecars(path: Path) -> None:
+    """What goes stale when a file is replaced: a Shapefile's indexes, a raster's statistics."""
+    for pattern in (
+        ("{stem}.qix", "{stem}.sbn", "{stem}.sbx")
+        if path.suffix == ".shp"
+        else ("{name}.aux.xml", "{name}.ovr")
+    ):
+        path.with_name(pattern.format(stem=path.stem, name=path.name)).unlink(missing_ok=True)
+
+
 def fingerprint(*parts: object) -> str:
     """A short name for a job, by which its saved progress is found again."""
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:20]
@@ -65,10 +80,23 @@ def version_of(path: str) -> tuple[int, int] | None:
     return status.st_size, status.st_mtime_ns
 
 
-def _remove_abandoned(folder: Path) -> None:
-    """Clear away what a killed process left."""
+def remove_partial(folder: Path) -> None:
+    """Clear away the scratch folders of processes that were killed."""
     for scratch in folder.glob(f"{STAGING_PREFIX}*"):
-        import psutil
-
-        if not psutil.pid_exists(int(scratch.name.removeprefix(STAGING_PREFIX).split("-")[0])):
+        if not _is_running(int(scratch.name.removeprefix(STAGING_PREFIX).split("-")[0])):
             shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _is_running(pid: int) -> bool:
+    if sys.platform == "win32":  # where os.kill would end the process
+        synchronise, still_running = 0x00100000, 0x102
+        kernel = ctypes.windll.kernel32
+        handle = kernel.OpenProcess(synchronise, False, pid)
+        running = bool(handle) and kernel.WaitForSingleObject(handle, 0) == still_running
+        kernel.CloseHandle(handle)
+        return running
+    try:
+        os.kill(pid, 0)
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return True

@@ -7,6 +7,10 @@ from dataclasses import dataclass
 from typing import Optional
 
 DEFAULT_WIDTH_M = 7.0
+#: Imagery is refused if its pixels are larger than this many of the model's.
+COARSEST_FACTOR = 3
+#: In a copy of a user's layer: the id that each feature has in the original.
+FEATURE_ID_FIELD = "dpbfn_source_id"
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ _OPERATIONS = {
     requests.Extract: "pipelines.extract.extract",
     requests.Estimate: "pipelines.extract.estimate",
     requests.Derive: "pipelines.derive.derive",
+    requests.WarmUpEditing: "pipelines.editing.warm_up",
     requests.RefreshLines: "pipelines.editing.refresh_lines",
     requests.Freeze: "pipelines.editing.freeze",
     requests.Trace: "pipelines.editing.trace",

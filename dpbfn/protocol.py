@@ -41,6 +41,8 @@ _KINDS = {
 
 
 def encode(message: Any) -> bytes:
+    if message is None:
+        return b'{"kind": null}\n'
     plain = {"kind": type(message).__name__, "fields": dataclasses.asdict(message)}
     # numpy's numbers know how to become Python's.
     return json.dumps(plain, default=lambda number: number.item()).encode() + b"\n"
@@ -48,4 +50,4 @@ def encode(message: Any) -> bytes:
 
 def decode(line: bytes) -> Any:
     plain = json.loads(line)
-    return from_plain(_KINDS[plain["kind"]], plain["fields"])
+    return plain["kind"] and from_plain(_KINDS[plain["kind"]], plain["fields"])

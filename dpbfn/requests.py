@@ -13,6 +13,8 @@ PROBABILITY_FILE = "probability.tif"
 ROADS_FILE = "roads.gpkg"
 CENTRELINES_LAYER = "centrelines"
 POLYGONS_LAYER = "polygons"
+COMPARISON_LAYER = "comparison"
+IMAGENET = "imagenet"
 #: Russia is 17 million km², Alaska 1.7 million.
 MOST_KM2 = 2_500_000
 #: Above this an extraction is announced with its time and disk space, and can be resumed.
@@ -25,6 +27,11 @@ class WarmUp:
 
     model: Optional[str] = None
     device: str = "auto"
+
+
+@dataclass(frozen=True)
+class WarmUpEditing:
+    """Load the libraries of the correction tools, so that the first edit is as quick as the rest."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +58,8 @@ class Extract:
     corrections: Optional[str] = None
     #: The probability raster of an earlier run, whose ground the new result takes in.
     extends: Optional[str] = None
+    #: Run no model, so that the corrections alone are the roads.
+    blank: bool = False
     overwrite: bool = False
     #: Where a long job keeps its finished blocks; by default, in `output_dir`.
     resume_dir: Optional[str] = None

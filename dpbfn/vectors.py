@@ -51,8 +51,6 @@ def read_features(
             )
     except (DataSourceError, DataLayerError) as error:
         raise InputError(f"Cannot read {label} as a vector file: {error}") from error
-    if missing := [name for name in columns or () if name not in meta["fields"]]:
-        raise InputError(f"{label} has no field named {missing[0]!r}.")
     geometries = shapely.from_wkb(wkb, on_invalid="fix")
     keep = ~(shapely.is_missing(geometries) | shapely.is_empty(geometries))
     fields = {name: column[keep] for name, column in zip(meta["fields"], values, strict=True)}

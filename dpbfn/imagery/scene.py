@@ -11,7 +11,7 @@ import numpy as np
 import shapely
 
 from ..errors import InputError
-from ..inputs import Area, Imagery
+from ..inputs import COARSEST_FACTOR, Area, Imagery
 from . import ground, placement
 from .bands import Bands
 from .files import grid_of, open_raster, reading
@@ -21,7 +21,6 @@ from .stretch import Stretch
 
 #: Resampling is done in fixed cells, so that a pixel's value does not depend on what was asked.
 CELL_PX = 256
-COARSEST_FACTOR = 3
 #: Roughness below this is terrain, not a picture: pictures measure above 0.03.
 SMOOTHEST_PICTURE = 0.012
 LENGTH_UNITS = {"m", "metre", "metres", "meter", "meters", "ft", "foot", "feet", "us survey foot"}

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyogrio
 import shapely
+from pyogrio.errors import DataLayerError, DataSourceError
 
 from .. import corrections_format as layout
 from ..imagery.grid import Array, Grid, Window
 from ..imagery.shapes import burn
 from ..inputs import Area
-from ..vectors import read_features
+from ..vectors import Features, read_features
 from . import NOT_ROAD, ROAD, UNLABELLED
 
 
@@ -21,8 +25,7 @@ class Corrections:
     def __init__(self, path: str | None, grid: Grid) -> None:
         self.shapes, self._values = np.empty(0, object), np.empty(0, int)
         if path is not None:
-            layout.check_version(path)
-            features = read_features(path, layer=layout.LAYER)
+            features = _read(path)
             kind = features.fields[layout.KIND]
             order = np.lexsort((features.fields[layout.SEQUENCE], kind != layout.REVIEWED))
             self.shapes = grid.to_pixels(features.geometries[order], features.crs)
@@ -31,8 +34,7 @@ class Corrections:
 
     @staticmethod
     def extent(path: str) -> Area | None:
-        layout.check_version(path)
-        features = read_features(path, layer=layout.LAYER)
+        features = _read(path)
         if len(features.ids) == 0:
             return None
         return Area(shapely.box(*shapely.total_bounds(features.geometries)).wkt, features.crs)
@@ -52,3 +54,11 @@ class Corrections:
         found = np.zeros(len(points), bool)
         found[self._index.query(points, "intersects")[0]] = True
         return found
+
+
+def _read(path: str) -> Features:
+    version = None
+    with suppress(DataSourceError, DataLayerError):
+        version = int(pyogrio.raw.read(Path(path).absolute(), layer=layout.FORMAT_TABLE)[3][0][0])
+    layout.check_version(version, path)
+    return read_features(path, layer=layout.LAYER)

@@ -12,7 +12,7 @@ import shapely
 from ..errors import InputError
 from ..imagery.grid import Array, Grid, Window
 from ..imagery.shapes import burn
-from ..inputs import Labels
+from ..inputs import FEATURE_ID_FIELD, Labels
 from ..vectors import read_features
 from . import ROAD
 
@@ -27,7 +27,10 @@ class FeatureLabels:
     def __init__(self, labels: Labels, grid: Grid) -> None:
         self._grid = grid
         columns = [labels.width_field] if labels.width_field else []
-        features = read_features(labels.path, labels.label, columns=columns)
+        features = read_features(labels.path, labels.label, columns=[*columns, FEATURE_ID_FIELD])
+        if not features.fields.keys() >= set(columns):
+            raise InputError(f"{labels.label} has no field named {labels.width_field!r}.")
+        ids = features.fields.get(FEATURE_ID_FIELD, features.ids)
         members, owner = shapely.get_parts(features.geometries, return_index=True)
         parts, member = shapely.get_parts(members, return_index=True)
         owner = owner[member]
@@ -46,7 +49,7 @@ class FeatureLabels:
         if labels.width_field:
             for index in np.flatnonzero(is_line):
                 value = features.fields[labels.width_field][owner[index]]
-                where = f"In {labels.label}, the width of feature {features.ids[owner[index]]}"
+                where = f"In {labels.label}, the width of feature {ids[owner[index]]}"
                 widths[index] = _width_m(value, labels, where)
         parts[~is_line] = shapely.make_valid(parts[~is_line], method="structure")
         self._parts, self._widths = parts, widths

@@ -15,7 +15,7 @@ from ..imagery import ground
 from ..imagery.files import grid_of, open_raster, reading
 from ..imagery.grid import Array, Grid
 from ..inputs import Labels
-from ..requests import Compare
+from ..requests import COMPARISON_LAYER, Compare
 from ..results import Comparison
 from ..roads.matching import classified
 from ..roads.polygons import outlines
@@ -58,7 +58,7 @@ def compare(request: Compare, feedback: Feedback) -> Comparison:
     totals_km = []
     with staged_file(output) as partial:
         fields = {"status": object, "length_m": float}
-        writer = FeatureWriter(partial, "comparison", "LineString", fields, crs)
+        writer = FeatureWriter(partial, COMPARISON_LAYER, "LineString", fields, crs)
         for status, group in paths.items():
             lines = shapely.simplify(
                 np.array([shapely.linestrings(p) for p in group], object), 0.01

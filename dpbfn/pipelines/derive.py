@@ -7,15 +7,13 @@ from pathlib import Path
 
 from ..errors import OutputError
 from ..events import Feedback
-from ..files import refuse_existing, staged
+from ..files import refuse_existing, remove_sidecars, staged
 from ..imagery.writing import band_writer
 from ..requests import Derive, Roads
 from ..results import Files
 from ..roads.source import open_roads
 
 BLOCK_PX = 2048
-#: What goes stale when a file is replaced: a Shapefile's indexes, a raster's statistics.
-SIDECARS = ("{stem}.qix", "{stem}.sbn", "{stem}.sbx", "{name}.aux.xml", "{name}.ovr")
 
 
 def derive(request: Derive, feedback: Feedback) -> Files:
@@ -30,10 +28,7 @@ def derive(request: Derive, feedback: Feedback) -> Files:
         write_vectors(request.roads, lines, polygons, feedback)
         feedback.check()
         for path in wanted:
-            for pattern in SIDECARS:
-                path.with_name(pattern.format(stem=path.stem, name=path.name)).unlink(
-                    missing_ok=True
-                )
+            remove_sidecars(path)
     return Files(tuple(map(str, wanted)))
 
 

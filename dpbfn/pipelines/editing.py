@@ -13,7 +13,7 @@ from ..imagery import placement
 from ..imagery.grid import Array, Window
 from ..imagery.shapes import covered
 from ..labels import ROAD
-from ..requests import FindDoubts, Freeze, RefreshLines, Trace
+from ..requests import FindDoubts, Freeze, RefreshLines, Trace, WarmUpEditing
 from ..results import Doubt, Doubts, Line, LineChanges, Shapes
 from ..roads import tracing
 from ..roads.centrelines import BLOCK_PX, pieces_in
@@ -27,6 +27,10 @@ from ..roads.source import open_roads
 INFLUENCE_PX = 96
 FROZEN_POLYGON_PX = 256
 MOST_FROZEN_KM2 = 500
+
+
+def warm_up(request: WarmUpEditing, feedback: Feedback) -> None:
+    """Importing this module was the work."""
 
 
 def refresh_lines(request: RefreshLines, feedback: Feedback) -> LineChanges:

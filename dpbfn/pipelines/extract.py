@@ -14,13 +14,13 @@ import shapely
 
 from ..errors import InputError, OutputError
 from ..events import Feedback, Notice
-from ..files import fingerprint, refuse_existing, staged, version_of
+from ..files import fingerprint, refuse_existing, remove_sidecars, staged, version_of
 from ..imagery.grid import Array, Grid, Window
 from ..imagery.resampling import resample
 from ..imagery.scene import Scene
 from ..imagery.writing import band_writer
 from ..inference.predictor import Predictor, load_predictor
-from ..inference.stream import BLOCK_PX, blocks_of, predict_blocks
+from ..inference.stream import BLOCK_PX, Predict, blocks_of, predict_blocks
 from ..levels import NO_DATA
 from ..modelfile import open_model
 from ..requests import (
@@ -52,6 +52,10 @@ def extract(request: Extract, feedback: Feedback) -> Extraction:
     outputs = [folder / name for name in (MASK_FILE, PROBABILITY_FILE, ROADS_FILE)]
     if not request.overwrite:
         refuse_existing(*outputs)
+    if Path(request.imagery.path).resolve() in map(Path.resolve, outputs):
+        raise OutputError(
+            f"An output would replace {request.imagery.label}. Choose another folder."
+        )
     with _open_scene(request, description.resolution_m) as scene, staged(folder) as scratch:
         predictor = load_predictor(request.model, request.device)
         finished = _plan_long_job(request, scene, predictor, feedback)
@@ -64,6 +68,8 @@ def extract(request: Extract, feedback: Feedback) -> Extraction:
         length_km = write_vectors(roads, lines, polygons, feedback)
         feedback.check()
         outputs[2].unlink(missing_ok=True)  # an overwritten run's lines must not outlive its mask
+        for path in outputs:
+            remove_sidecars(path)
     if finished is not None:
         finished.discard()
     mask, probability, vectors = map(str, outputs)
@@ -111,7 +117,7 @@ def _cost(request: Extract, scene: Scene, predictor: Predictor, feedback: Feedba
 def _plan_long_job(
     request: Extract, scene: Scene, predictor: Predictor, feedback: Feedback
 ) -> FinishedBlocks | None:
-    if scene.area_km2 * (8 if request.best_quality else 1) < LONG_JOB_KM2:
+    if request.blank or scene.area_km2 * (8 if request.best_quality else 1) < LONG_JOB_KM2:
         return None
     cost = _cost(request, scene, predictor, feedback)
     feedback.emit(Notice(f"{cost}."))
@@ -178,7 +184,8 @@ def _probabilities(
     if done := len(blocks) - len(to_do):
         feedback.emit(Notice(f"Resuming: {done} of {len(blocks)} blocks were finished earlier."))
     feedback.progress("Finding roads", done / len(blocks))
-    predict = partial(predictor.predict, feedback=feedback, best=request.best_quality)
+    predict: Predict = partial(predictor.predict, feedback=feedback, best=request.best_quality)
+    predict = _no_roads if request.blank else predict
     tile_px = predictor.model.description.tile_px
     with closing(predict_blocks(scene, to_do, tile_px, predict, feedback)) as predicted:
         for count, (block, probability) in enumerate(predicted, done + 1):
@@ -186,6 +193,10 @@ def _probabilities(
                 finished.save(block, probability)
             yield block, probability
             feedback.progress("Finding roads", count / len(blocks))
+
+
+def _no_roads(tiles: Sequence[Array]) -> list[Array]:
+    return [np.zeros(tile.shape[:2], np.uint8) for tile in tiles]
 
 
 def _with_earlier(scene: Scene, earlier: Grid) -> Window:

@@ -25,7 +25,7 @@ from ..labels.folders import pairs_of
 from ..modelfile import Model, open_model, save_model
 from ..nn.network import DPBFN
 from ..nn.presets import PRESETS
-from ..requests import Train
+from ..requests import IMAGENET, Train
 from ..results import Training
 from ..training import holdout, recipes
 from ..training.learner import Learner
@@ -33,7 +33,6 @@ from ..training.loop import Loop, road_iou
 from ..training.sampling import Sampler
 from ..training.store import Store, write_store
 
-IMAGENET = "imagenet"
 CALIBRATION_TILES = 48
 VALIDATION_FILE = "validation.npy"
 
@@ -70,7 +69,7 @@ def train(request: Train, feedback: Feedback) -> Training:
 
     feedback.emit(Progress("Making the model fast", 1.0))
     learner.average.load_state_dict(loop.state.best_weights)
-    km2 = np.count_nonzero(validation[..., 3] <= ROAD) * description.resolution_m**2 / 1e6
+    km2 = int(np.count_nonzero(validation[..., 3] <= ROAD)) * description.resolution_m**2 / 1e6
     state = loop.state
     result = Training(str(output), state.best_iou, start_iou, km2, state.step, state.seconds)
     int8 = int8_graph(learner.average, sampler.batch(0, CALIBRATION_TILES).rgb)

@@ -47,7 +47,7 @@ class State:
 
 def road_iou(probability: Array, labels: Array, threshold: float = 0.5) -> float:
     found, road = (probability >= level_of(threshold)) & (labels <= ROAD), labels == ROAD
-    return np.count_nonzero(found & road) / max(np.count_nonzero(found | road), 1)
+    return float(np.count_nonzero(found & road) / max(np.count_nonzero(found | road), 1))
 
 
 class Loop:

@@ -1,0 +1,55 @@
+CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
+ENGINE := .venv/bin
+QGIS ?= .qgis
+export DPBFN_PYTHON ?= $(CURDIR)/$(ENGINE)/python
+export DPBFN_DATA ?= $(CURDIR)/../shared/data
+export QGIS_ENV := $(abspath $(QGIS))
+export IMAGE
+
+.PHONY: setup run test test-engine test-plugin lint zip bench screenshots
+
+setup: $(QGIS)/.ready .venv/.ready
+
+$(QGIS)/.ready: environment.yml
+	@test -n "$(CONDA)" || { echo "Install micromamba, mamba or conda first." >&2; exit 1; }
+	rm -rf "$(QGIS)"
+	"$(CONDA)" env create --yes --quiet --prefix "$(QGIS_ENV)" --file environment.yml
+	touch $@
+
+# The system's Python if it will do, and else the one that came with QGIS.
+.venv/.ready: requirements.txt pyproject.toml | $(QGIS)/.ready
+	test -x $(ENGINE)/pip \
+	  || { python3 -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))' && python3 -m venv .venv; } \
+	  || "$(QGIS)/bin/python" -m venv --clear .venv
+	$(ENGINE)/python -m pip install --quiet --editable '.[dev]'
+	touch $@
+
+run: setup
+	@scripts/run
+
+test: lint test-engine test-plugin
+
+test-engine: setup
+	$(ENGINE)/pytest tests/dpbfn $(ARGS)
+
+test-plugin: setup zip
+	scripts/in-qgis python -m tests.plugin.launch $(ARGS)
+
+# The link gives the repository the name that it has inside QGIS.
+lint: setup
+	mkdir -p .build && ln -sfn .. .build/dpbfn_roads
+	$(ENGINE)/ruff check .
+	$(ENGINE)/ruff format --check .
+	cd .build && ../$(ENGINE)/mypy --config-file ../pyproject.toml -p dpbfn_roads.plugin -p dpbfn_roads.dpbfn
+	$(ENGINE)/lint-imports --no-cache
+	$(ENGINE)/bandit --quiet --recursive __init__.py plugin dpbfn
+	$(ENGINE)/detect-secrets-hook $$(python3 scripts/package.py --list)
+
+zip:
+	python3 scripts/package.py
+
+bench: setup zip
+	$(ENGINE)/python -m benchmarks.speed $(ARGS)
+
+screenshots: setup zip
+	scripts/in-qgis python -m tests.plugin.launch scripts/screenshots.py

@@ -1,0 +1,1 @@
+"""The dock and dialogs. Widgets show state and pass on intent."""

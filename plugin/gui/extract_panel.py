@@ -1,0 +1,175 @@
+"""Step 1: choose imagery, area and model, and extract."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from qgis.core import Qgis, QgsGeometry, QgsProject
+from qgis.PyQt.QtCore import QTimer
+from qgis.PyQt.QtWidgets import QCheckBox, QGroupBox
+
+from ...dpbfn.errors import InputError
+from ...dpbfn.requests import WarmUp
+from ...dpbfn.results import DeviceInUse
+from .. import settings
+from ..common import icon, tr
+from ..extraction import Extractor
+from ..layers import areas
+from ..layers.imagery import topmost_visible
+from ..runtime.engine import interpreter
+from ..runtime.jobs import Job
+from ..workbench import Workbench
+from . import widgets
+from .model_picker import ModelPicker
+from .result_panel import ResultPanel
+
+VIEW, WHOLE, POLYGONS = "view", "whole", "polygons"
+
+
+class ExtractPanel(QGroupBox):
+    def __init__(self, bench: Workbench) -> None:
+        super().__init__(tr("1. Extract"))
+        self._bench, self.extractor = bench, Extractor(bench)
+        self._picked_id = ""
+        self.imagery = widgets.layer_choices(Qgis.LayerFilter.RasterLayer)
+        self.imagery.setToolTip(
+            tr("Follows the topmost visible raster layer, until you choose one.")
+        )
+        self.area = widgets.choices(
+            {tr("Visible extent"): VIEW, tr("Whole layer"): WHOLE, tr("Polygon layer"): POLYGONS}
+        )
+        self.polygons = widgets.layer_choices(Qgis.LayerFilter.PolygonLayer)
+        self.selected_only = QCheckBox(tr("Selected"))
+        self.selected_only.setToolTip(tr("Use only the selected polygons"))
+        self._polygon_row = widgets.row(self.polygons, self.selected_only)
+        self.models = ModelPicker(bench)
+        self.button = widgets.main_button(
+            tr("Extract roads"),
+            icon("roads"),
+            tr("Find the roads in the chosen area"),
+            bench.on_click(self._extract),
+        )
+        self.progress, self.status = widgets.JobBar(), widgets.plain_label()
+        self.result = ResultPanel(bench, bench.on_click(self._extend))
+        self._lay_out()
+
+        # The legend sends bursts of signals while it changes, some before it is consistent.
+        self._soon = QTimer(self, singleShot=True, interval=0, timeout=self._follow_legend)
+        project = QgsProject.instance()
+        self._links = [
+            project.layersAdded,
+            project.layersRemoved,
+            project.layerTreeRoot().visibilityChanged,
+            project.layerTreeRoot().layerOrderChanged,
+        ]
+        for signal in self._links:
+            signal.connect(self._follow_soon)
+        self.imagery.activated.connect(self._pick)
+        self.area.currentIndexChanged.connect(self._show_state)
+        self.extractor.started.connect(self._on_started)
+        self.extractor.device_known.connect(self._on_device)
+        bench.engine_changed.connect(self.warm_up)
+        bench.models_changed.connect(self.warm_up)
+        self._device = DeviceInUse("")
+        self._follow_legend()
+
+    def close_down(self) -> None:
+        self._soon.stop()
+        for signal in self._links:
+            signal.disconnect(self._follow_soon)
+        self.extractor.close()
+
+    def warm_up(self, *_: object) -> None:
+        """Load the model now, so that the first click need not wait for it."""
+        self._on_device(DeviceInUse(""))
+        if interpreter() is not None:
+            request = WarmUp(self.models.model, settings.DEVICE.get())
+            self._bench.jobs.start(partial(self._bench.engine.run, request), self._on_device)
+
+    def _lay_out(self) -> None:
+        more = widgets.advanced()
+        options = widgets.form(more)
+        for text, tip, setting in (
+            (tr("Centrelines"), tr("A road network that you can route on"), settings.CENTRELINES),
+            (tr("Road polygons"), tr("The road surface as polygons"), settings.POLYGONS),
+            (
+                tr("Best quality (8 times slower)"),
+                tr("Looks at the imagery from eight directions"),
+                settings.BEST_QUALITY,
+            ),
+        ):
+            options.addRow(widgets.remembered(text, tip, setting))
+        layout = widgets.form(self)
+        layout.addRow(tr("Imagery"), self.imagery)
+        layout.addRow(tr("Area"), self.area)
+        layout.addRow(self._polygon_row)
+        layout.addRow(tr("Model"), self.models)
+        for widget in (more, self.button, self.progress, self.status, self.result):
+            layout.addRow(widget)
+
+    def _follow_soon(self, *_: object) -> None:
+        self._soon.start()
+
+    def _pick(self) -> None:
+        layer = self.imagery.currentLayer()
+        self._picked_id = layer.id() if layer else ""
+        self._follow_legend()
+
+    def _follow_legend(self) -> None:
+        project = QgsProject.instance()
+        for combo in (self.imagery, self.polygons):
+            widgets.leave_out_own_layers(combo)
+        layer = (
+            project.mapLayer(self._picked_id) or topmost_visible(project) or self.imagery.layer(0)
+        )
+        self.imagery.setLayer(layer)
+        if layer is not self._bench.imagery or layer is None:
+            self._bench.choose_imagery(layer)
+        self._show_state()
+
+    def _chosen_area(self) -> QgsGeometry | None:
+        layer, kind = self._bench.needs_imagery(), self.area.currentData()
+        if kind == WHOLE or not layer.isValid():
+            return None
+        if kind == VIEW:
+            return areas.in_view(self._bench.iface.mapCanvas(), layer)
+        polygons, selected = self.polygons.currentLayer(), self.selected_only.isChecked()
+        if polygons is None:
+            raise InputError(tr("The project has no polygon layer. Choose another area."))
+        if selected and not polygons.selectedFeatureCount():
+            raise InputError(
+                tr("Nothing is selected in {0}. Select some polygons.").format(polygons.name())
+            )
+        return areas.of_layer(polygons, layer, selected)
+
+    def _extract(self) -> None:
+        self.extractor.extract(self._chosen_area(), self.models.model)
+
+    def _extend(self) -> None:
+        self.extractor.extract(self._chosen_area(), self.models.model, self._bench.needs_run())
+
+    def _on_started(self, job: Job) -> None:
+        self.progress.follow(job)
+        job.ended.connect(self._show_state)
+        self._show_state()
+
+    def _on_device(self, device: DeviceInUse) -> None:
+        self._device = device
+        self._show_state()
+
+    def _show_state(self, *_: object) -> None:
+        has_engine, has_imagery = interpreter() is not None, self._bench.imagery is not None
+        ready = has_engine and has_imagery and self.extractor.job is None
+        self.button.setEnabled(ready)
+        self.result.extend.setEnabled(ready)
+        self._polygon_row.setVisible(self.area.currentData() == POLYGONS)
+        if not has_engine:
+            text = tr("Set up the engine first.")
+        elif not has_imagery:
+            text = tr("Add aerial or satellite imagery to the project to begin.")
+        elif not self._device.name:
+            text = tr("Starting the engine…")
+        else:
+            text = tr("Runs on: {0}. {1}").format(self._device.name, self._device.note)
+        self.status.setText(text.strip())
+        self.status.setVisible(self.extractor.job is None)

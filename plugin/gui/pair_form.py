@@ -1,0 +1,161 @@
+"""One pair of imagery and labels, with the area in which the labels are complete."""
+
+from __future__ import annotations
+
+from qgis.core import Qgis, QgsGeometry, QgsMapLayer, QgsRasterLayer, QgsVectorLayer
+from qgis.gui import QgsDoubleSpinBox, QgsFieldComboBox
+from qgis.PyQt.QtWidgets import QWidget
+
+from ...dpbfn.corrections_format import REVIEWED
+from ...dpbfn.errors import InputError
+from ...dpbfn.inputs import DEFAULT_WIDTH_M
+from .. import operations
+from ..common import tr
+from ..extraction import source_of
+from ..layers import areas
+from ..layers.files import open_raster
+from ..layers.geometry import as_area
+from ..layers.labels import LabelSource
+from ..operations import PairSource
+from ..project.corrections import Corrections
+from ..project.records import MASK
+from ..workbench import Workbench
+from . import widgets
+
+IN_REVIEWED, IN_EXTENT, IN_VIEW, IN_POLYGONS = "reviewed", "extent", "view", "polygons"
+
+
+class PairForm(QWidget):
+    def __init__(self, bench: Workbench) -> None:
+        super().__init__()
+        self._bench = bench
+        kinds = Qgis.LayerFilter
+        self.imagery = widgets.layer_choices(kinds.RasterLayer)
+        self.labels = widgets.layer_choices(
+            kinds.LineLayer | kinds.PolygonLayer | kinds.RasterLayer
+        )
+        self.labels.setAllowEmptyLayer(True, tr("My corrected result"))
+        self.labels.setToolTip(
+            tr("Road lines, road polygons, a raster mask, or what you corrected in the panel")
+        )
+        self.width = QgsDoubleSpinBox()
+        self.width.setRange(1, 200)
+        self.width.setDecimals(1)
+        self.width.setSuffix(" m")
+        self.width.setClearValue(DEFAULT_WIDTH_M)
+        self.width.setValue(DEFAULT_WIDTH_M)
+        self.width_field = widgets.shrinkable(QgsFieldComboBox())
+        self.width_field.setAllowEmptyFieldName(True)
+        self.width_field.setToolTip(
+            tr("A field with each road's width in metres, where it has one")
+        )
+        self.area = widgets.choices(
+            {
+                tr("My reviewed areas"): IN_REVIEWED,
+                tr("The labels' extent"): IN_EXTENT,
+                tr("The visible extent"): IN_VIEW,
+                tr("A polygon layer"): IN_POLYGONS,
+            }
+        )
+        self.area.setToolTip(
+            tr("Only here does ground with no label teach the model what is not road.")
+        )
+        self.polygons = widgets.layer_choices(kinds.PolygonLayer)
+        self._width_row = widgets.row(
+            self.width, widgets.plain_label(tr("or field")), self.width_field
+        )
+        self._layout = layout = widgets.form(self)
+        layout.addRow(tr("Imagery"), self.imagery)
+        layout.addRow(tr("Labels"), self.labels)
+        layout.addRow(tr("Road width"), self._width_row)
+        layout.addRow(tr("Labels are complete in"), widgets.row(self.area, self.polygons))
+        self.list_layers()
+        self.imagery.setLayer(bench.imagery)
+        self.labels.setLayer(None)
+        self.labels.layerChanged.connect(self._on_labels)
+        self.area.currentIndexChanged.connect(self._show)
+        self._show()
+
+    def list_layers(self) -> None:
+        for combo in (self.imagery, self.labels, self.polygons):
+            widgets.leave_out_own_layers(combo)
+
+    def source(self, resolution_m: float) -> PairSource | None:
+        """None if the user backs out of a question."""
+        imagery, layer = self.imagery.currentLayer(), self.labels.currentLayer()
+        if imagery is None:
+            raise InputError(tr("There is no imagery. Add a raster layer to the project."))
+        if layer is imagery:
+            raise InputError(
+                tr("{0} cannot be its own labels. Choose a road layer.").format(layer.name())
+            )
+        library = self._bench.library
+        corrections = library.corrections(library.key_of(imagery))
+        corrections = corrections if corrections and corrections.stamp else None
+        if layer is None and self.area.currentData() != IN_REVIEWED:
+            layer = self._result_mask(imagery)
+        complete = self._complete_area(imagery, layer, corrections)
+        needed = complete
+        if corrections is not None:
+            needed = complete.combine(operations.area_of_corrections(corrections.path, imagery))
+        if (source := source_of(self._bench, imagery, needed, resolution_m)) is None:
+            return None
+        path = corrections and corrections.path
+        if layer is None:
+            return PairSource(source, None, None, path)
+        field = self.width_field.currentField() if _is_lines(layer) else None
+        labels = LabelSource(layer, self.width.value(), field or None)
+        # Corrections overrule labels on reviewed ground, which would leave nothing of this layer.
+        path = None if self.area.currentData() == IN_REVIEWED else path
+        return PairSource(source, labels, as_area(complete, imagery.crs()), path)
+
+    def _result_mask(self, imagery: QgsRasterLayer) -> QgsMapLayer:
+        bench, library = self._bench, self._bench.library
+        runs = [run for run in library.runs if run.imagery == library.key_of(imagery)]
+        if not runs:
+            raise InputError(
+                tr("{0} has no result yet. Extract roads, or choose other labels.").format(
+                    imagery.name()
+                )
+            )
+        run = bench.run if bench.run in runs else runs[-1]
+        return open_raster(library.path(run, MASK), run.name)
+
+    def _complete_area(
+        self, imagery: QgsRasterLayer, labels: QgsMapLayer | None, corrections: Corrections | None
+    ) -> QgsGeometry:
+        kind = self.area.currentData()
+        if kind == IN_VIEW:
+            return areas.in_view(self._bench.iface.mapCanvas(), imagery)
+        if kind == IN_POLYGONS:
+            if self.polygons.currentLayer() is None:
+                raise InputError(tr("The project has no polygon layer. Choose another area."))
+            return areas.of_layer(self.polygons.currentLayer(), imagery, selected=False)
+        if kind == IN_EXTENT:
+            return areas.of_extent(labels, imagery)
+        if corrections is None or not (reviewed := corrections.shapes(REVIEWED)):
+            raise InputError(
+                tr(
+                    "No area of {0} is marked as reviewed yet. Correct the roads in an area and "
+                    "mark it with the Reviewed tool, or choose a road layer as the labels."
+                ).format(imagery.name())
+            )
+        return areas.of_shapes(reviewed, corrections.crs, imagery, tr("The reviewed area"))
+
+    def _on_labels(self, layer: QgsMapLayer | None) -> None:
+        self.width_field.setLayer(layer if _is_lines(layer) else None)
+        self.width_field.setField("")
+        if self.area.currentData() in (IN_REVIEWED, IN_EXTENT):
+            self.area.setCurrentIndex(
+                self.area.findData(IN_REVIEWED if layer is None else IN_EXTENT)
+            )
+        self._show()
+
+    def _show(self) -> None:
+        for widget in (self._width_row, self._layout.labelForField(self._width_row)):
+            widget.setVisible(_is_lines(self.labels.currentLayer()))
+        self.polygons.setVisible(self.area.currentData() == IN_POLYGONS)
+
+
+def _is_lines(layer: QgsMapLayer | None) -> bool:
+    return isinstance(layer, QgsVectorLayer) and layer.geometryType() == Qgis.GeometryType.Line

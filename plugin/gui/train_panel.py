@@ -1,0 +1,96 @@
+"""Step 3: train a model, score one, and see what it looks at."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from qgis.PyQt.QtWidgets import QGroupBox
+
+from ...dpbfn.events import Feedback
+from ...dpbfn.requests import Explain
+from ...dpbfn.results import Files
+from .. import operations, settings
+from ..common import icon, tr
+from ..extraction import source_of
+from ..layers import areas
+from ..workbench import Workbench
+from . import widgets
+
+if TYPE_CHECKING:
+    from .training_dialog import TrainingDialog
+
+
+class TrainPanel(QGroupBox):
+    def __init__(self, bench: Workbench) -> None:
+        super().__init__(tr("3. Train"))
+        self._bench = bench
+        self.dialog: TrainingDialog | None = None
+        self.button = widgets.main_button(
+            tr("Train a model…"),
+            icon("train"),
+            tr("Teach a model your region, from your corrections or a road layer"),
+            bench.on_click(self.open_dialog),
+        )
+        self.evaluate = widgets.button(
+            tr("Evaluate…"),
+            tr("Score a model or a mask against roads that you trust"),
+            bench.on_click(self._evaluate),
+        )
+        self.explain = widgets.button(
+            tr("Explain view"),
+            tr("Heat maps of the ground that the model relies on (Grad-CAM)"),
+            bench.on_click(self._explain),
+        )
+        self.progress = widgets.JobBar()
+        layout = widgets.form(self)
+        for widget in (self.button, widgets.row(self.evaluate, self.explain), self.progress):
+            layout.addRow(widget)
+        bench.changed.connect(self._show_state)
+        self._show_state()
+
+    def close_down(self) -> None:
+        if self.dialog is not None:
+            self.dialog.hide()
+            self.dialog.deleteLater()
+
+    def open_dialog(self) -> None:
+        from .training_dialog import TrainingDialog
+
+        self.dialog = self.dialog or TrainingDialog(self._bench)
+        self.dialog.show()
+        self.dialog.raise_()
+
+    def _evaluate(self) -> None:
+        import processing  # QGIS's own plugin, which may load after this one
+
+        values = {"INPUT": self._bench.needs_imagery().id(), "MODEL": settings.MODEL.get() or None}
+        processing.execAlgorithmDialog("dpbfn:evaluate", values)
+
+    def _explain(self) -> None:
+        bench, layer, model = self._bench, self._bench.needs_imagery(), settings.MODEL.get() or None
+        area = areas.in_view(bench.iface.mapCanvas(), layer)
+        if (source := source_of(bench, layer, area, operations.resolution_of(model))) is None:
+            return
+        bench.library.remember(layer)
+        folder, device = bench.library.new_folder("heat"), settings.DEVICE.get()
+
+        def work(feedback: Feedback) -> Files:
+            with operations.scratch_folder() as scratch:
+                imagery = source.imagery(Path(scratch), feedback)
+                return bench.engine.run(
+                    Explain(imagery, str(folder), model, source.area, device), feedback
+                )
+
+        def show(files: Files) -> None:
+            bench.library.add_heat_maps([Path(path) for path in files.paths], source.name)
+
+        job = bench.start(work, show, tr("Working out heat maps"))
+        self.progress.follow(job)
+        job.ended.connect(self._show_state)
+        self.explain.setEnabled(False)
+
+    def _show_state(self) -> None:
+        has_imagery = self._bench.imagery is not None
+        self.evaluate.setEnabled(has_imagery)
+        self.explain.setEnabled(has_imagery and self.progress.job is None)

@@ -1,0 +1,235 @@
+"""The training dialog. It is not modal, and training goes on when it is closed."""
+
+from __future__ import annotations
+
+from functools import partial
+from pathlib import Path
+
+from qgis.core import Qgis
+from qgis.PyQt.QtCore import Qt
+from qgis.PyQt.QtGui import QImage, QPixmap, QShowEvent
+from qgis.PyQt.QtWidgets import QDialog, QDialogButtonBox, QLabel, QTabWidget, QVBoxLayout
+
+from ...dpbfn.errors import DpbfnError
+from ...dpbfn.events import Event, Notice, TrainingPoint
+from ...dpbfn.results import LabelSummary, Training
+from .. import settings, training
+from ..common import icon, log, tr
+from ..operations import PairSource
+from ..runtime.jobs import Job, Work
+from ..training import TrainingRun
+from ..workbench import Workbench
+from . import prompts, widgets
+from .curves import Curves
+from .pair_form import PairForm
+from .training_settings import TrainingSettings
+
+PICTURE_HEIGHT = 180
+
+
+class TrainingDialog(QDialog):
+    def __init__(self, bench: Workbench) -> None:
+        super().__init__(bench.iface.mainWindow())
+        self.setWindowTitle(tr("Train a road model"))
+        self._bench = bench
+        self.job: Job | None = None
+        self.result_of_training: Training | None = None
+        self._is_training = False
+        self.pairs, self.settings = QTabWidget(), TrainingSettings()
+        self.pairs.tabCloseRequested.connect(self._remove_pair)
+        add = widgets.icon_button(
+            widgets.theme_icon("symbologyAdd"), tr("Add more imagery with labels"), self.add_pair
+        )
+        self.pairs.setCornerWidget(add)
+        self.curves, self.picture = Curves(), QLabel()
+        self.picture.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.message, self.progress = widgets.plain_label(), widgets.JobBar()
+        self.preview = widgets.button(
+            tr("Preview labels"), tr("See the labels as the model will"), self._on(self._preview)
+        )
+        self.train = widgets.button(
+            tr("Train"), tr("Train in the background"), self._on(self._train)
+        )
+        self.train.setIcon(icon("train"))
+        self.resume = widgets.button(
+            tr("Resume"), tr("Go on with the unfinished training"), self._on(self._resume)
+        )
+        self.discard = widgets.button(
+            tr("Discard"), tr("Delete the unfinished training"), self._on(self._discard)
+        )
+        self.stop = widgets.button(
+            tr("Stop and keep the best"), tr("End now, with the best model so far"), self._stop
+        )
+        self._lay_out()
+        bench.models_changed.connect(self.settings.list_models)
+        self.add_pair()
+        self._show_state()
+        if (left := TrainingRun.unfinished()) is not None:
+            name = Path(left.request.output).stem
+            self.message.setText(
+                tr("The training of {0} was not finished. You can resume it.").format(name)
+            )
+
+    @property
+    def forms(self) -> list[PairForm]:
+        return [self.pairs.widget(index) for index in range(self.pairs.count())]
+
+    def add_pair(self) -> None:
+        self.pairs.setCurrentIndex(self.pairs.addTab(PairForm(self._bench), ""))
+        self._number_pairs()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        for form in self.forms:
+            form.list_layers()
+        super().showEvent(event)
+
+    def _lay_out(self) -> None:
+        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
+        buttons.rejected.connect(self.hide)
+        for button in (self.preview, self.discard, self.resume, self.stop, self.train):
+            buttons.addButton(button, QDialogButtonBox.ButtonRole.ActionRole)
+        self.train.setDefault(True)
+        layout = QVBoxLayout(self)
+        layout.setSizeConstraint(QVBoxLayout.SizeConstraint.SetMinimumSize)
+        for widget in (
+            self.pairs,
+            self.settings,
+            self.curves,
+            self.picture,
+            self.message,
+            self.progress,
+        ):
+            layout.addWidget(widget)
+        layout.addStretch()
+        layout.addWidget(buttons)
+        self.resize(600, 400)
+
+    def _on(self, action: widgets.Slot) -> widgets.Slot:
+        """Errors show in the dialog, where the user is looking."""
+
+        def run(*_: object) -> None:
+            try:
+                action()
+            except DpbfnError as error:
+                self._on_failure(error)
+
+        return run
+
+    def _remove_pair(self, index: int) -> None:
+        form = self.pairs.widget(index)
+        self.pairs.removeTab(index)
+        form.deleteLater()
+        self._number_pairs()
+
+    def _number_pairs(self) -> None:
+        self.pairs.setTabsClosable(self.pairs.count() > 1)
+        for index in range(self.pairs.count()):
+            self.pairs.setTabText(index, tr("Labels {0}").format(index + 1))
+
+    def _sources(self) -> list[PairSource]:
+        """Empty if the user backs out of a question."""
+        sources = []
+        for form in self.forms:
+            if (source := form.source(self.settings.resolution_m)) is None:
+                return []
+            sources.append(source)
+        return sources
+
+    def _preview(self) -> None:
+        if sources := self._sources():
+            self._start(partial(training.preview, self._bench.engine, sources), self._on_preview)
+
+    def _train(self) -> None:
+        if sources := self._sources():
+            name, options = self.settings.name.text(), self.settings.options
+            work = partial(TrainingRun.new().begin, self._bench.engine, sources, name, **options)
+            self._start(work, self._on_trained, is_training=True)
+
+    def _resume(self) -> None:
+        if (run := TrainingRun.unfinished()) is not None:
+            self._start(partial(run.resume, self._bench.engine), self._on_trained, is_training=True)
+
+    def _discard(self) -> None:
+        run = TrainingRun.unfinished()
+        if run is not None and prompts.confirm(self, tr("Delete the unfinished training?")):
+            run.discard()
+            self.message.clear()
+            self._show_state()
+
+    def _stop(self) -> None:
+        if self.job is not None:
+            self.job.feedback.finish_early.set()
+            self.stop.setEnabled(False)
+
+    def _start(self, work: Work, then: widgets.Slot, is_training: bool = False) -> None:
+        title = tr("Training a road model") if is_training else tr("Reading the labels")
+        self.job, self._is_training = self._bench.jobs.start(work, then, title), is_training
+        self.job.reported.connect(self._on_event)
+        self.job.failed.connect(self._on_failure)
+        self.job.ended.connect(self._on_end)
+        self.progress.follow(self.job)
+        for widget in (self.curves, self.picture, self.message):
+            widget.clear()
+        self.stop.setEnabled(True)
+        self._show_state()
+
+    def _on_event(self, event: Event) -> None:
+        if isinstance(event, Notice):
+            log(event.text)
+            self.message.setText(event.text)
+        elif isinstance(event, TrainingPoint):
+            self.curves.add(event)
+            if event.sample:
+                self._show_picture(QPixmap.fromImage(QImage(event.sample)))
+                self.message.setText(
+                    tr("Held-out ground: your labels on the left, the new model on the right.")
+                )
+
+    def _on_preview(self, outcome: tuple[LabelSummary, bytes]) -> None:
+        summary, picture = outcome[0], QPixmap()
+        picture.loadFromData(outcome[1])
+        self._show_picture(picture)
+        amounts = tr(
+            "{0:.2f} km² are labelled, and {1:.1%} of that is road (yellow). Dark ground is not used."
+        )
+        self.message.setText(
+            summary.problem or amounts.format(summary.labelled_km2, summary.road_share)
+        )
+
+    def _on_trained(self, result: Training) -> None:
+        self.result_of_training = result
+        name = Path(result.model).stem
+        advice = (
+            tr("{0} is now chosen in the panel.")
+            if result.improved
+            else tr("It is in the panel's list as {0}. More labels, or more minutes, may help.")
+        )
+        self.message.setText(text := f"{result} {advice.format(name)}")
+        self._bench.say(
+            text, Qgis.MessageLevel.Success if result.improved else Qgis.MessageLevel.Warning
+        )
+        self._bench.models_changed.emit(result.model if result.improved else settings.MODEL.get())
+
+    def _on_failure(self, error: DpbfnError) -> None:
+        self.message.setText(str(error))
+
+    def _on_end(self) -> None:
+        self.job = None
+        self._show_state()
+
+    def _show_picture(self, picture: QPixmap) -> None:
+        if not picture.isNull():
+            self.picture.setPixmap(
+                picture.scaledToHeight(PICTURE_HEIGHT, Qt.TransformationMode.SmoothTransformation)
+            )
+
+    def _show_state(self) -> None:
+        idle = self.job is None
+        training_now = not idle and self._is_training
+        for widget in (self.pairs, self.settings, self.preview, self.train):
+            widget.setVisible(not training_now)
+            widget.setEnabled(idle)
+        for button in (self.resume, self.discard):
+            button.setVisible(idle and TrainingRun.unfinished() is not None)
+        self.stop.setVisible(training_now)
+        self.curves.setVisible(training_now or bool(self.curves.points))

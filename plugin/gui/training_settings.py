@@ -1,0 +1,90 @@
+"""The training dialog's choices, apart from the labels."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from qgis.gui import QgsDoubleSpinBox
+from qgis.PyQt.QtWidgets import QCheckBox, QLineEdit, QSpinBox, QWidget
+
+from ...dpbfn.description import BUNDLED
+from ...dpbfn.requests import IMAGENET
+from .. import settings, training
+from ..common import tr
+from . import widgets
+from .model_picker import fill_with_models
+
+
+class TrainingSettings(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.name = QLineEdit(tr("My model"))
+        self.start = widgets.choices({})
+        self.start.setToolTip(tr("Starting from a road model needs far fewer labels and minutes."))
+        self.minutes = QgsDoubleSpinBox()
+        self.minutes.setRange(0.1, 10_000)
+        self.minutes.setDecimals(1)
+        self.minutes.setSuffix(tr(" minutes"))
+        self.minutes.setShowClearButton(False)
+        self.minutes.setValue(settings.MINUTES.get())
+        self.preset = widgets.choices(
+            {tr("Fast"): "fast", tr("Paper (four times slower)"): "paper"}
+        )
+        self.preset.setToolTip(
+            tr("The size of the network. Only a new one, from ImageNet, can be chosen.")
+        )
+        self.resolution = QgsDoubleSpinBox()
+        self.resolution.setRange(0, 30)
+        self.resolution.setSingleStep(0.1)
+        self.resolution.setSuffix(" m")
+        self.resolution.setClearValue(0, tr("As the starting model"))
+        self.device = widgets.device_choices()
+        self.device.setCurrentIndex(self.device.findData(settings.DEVICE.get()))
+        self.seed = QSpinBox()
+        self.seed.setRange(0, 999_999)
+        self.paper_recipe = QCheckBox(tr("The paper's recipe (Adam, batch 2; needs hours)"))
+        options = widgets.form(more := widgets.advanced())
+        options.addRow(tr("Preset"), self.preset)
+        options.addRow(tr("Resolution"), self.resolution)
+        options.addRow(tr("Device"), self.device)
+        options.addRow(tr("Seed"), self.seed)
+        options.addRow(self.paper_recipe)
+        layout = widgets.form(self)
+        layout.addRow(tr("Name"), self.name)
+        layout.addRow(tr("Start from"), self.start)
+        layout.addRow(tr("Train for"), self.minutes)
+        layout.addRow(more)
+        self.minutes.valueChanged.connect(settings.MINUTES.set)
+        self.start.currentIndexChanged.connect(
+            lambda: self.preset.setEnabled(self._start == IMAGENET)
+        )
+        self.list_models()
+
+    def list_models(self, *_: object) -> None:
+        chosen = self.start.currentData() or ""
+        fill_with_models(self.start, chosen)
+        self.start.addItem(
+            tr("No road model (ImageNet: downloads up to 180 MB, needs hours)"), IMAGENET
+        )
+        self.start.setCurrentIndex(max(self.start.findData(chosen), 0))
+
+    @property
+    def resolution_m(self) -> float:
+        return training.resolution_for(self._start, self.resolution.value())
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """Fields of the engine's `Train` request."""
+        return {
+            "start": self._start,
+            "minutes": self.minutes.value(),
+            "preset": self.preset.currentData() if self._start == IMAGENET else None,
+            "resolution_m": self.resolution_m,
+            "device": self.device.currentData(),
+            "seed": self.seed.value(),
+            "paper_recipe": self.paper_recipe.isChecked(),
+        }
+
+    @property
+    def _start(self) -> str:
+        return self.start.currentData() or BUNDLED

@@ -1,0 +1,190 @@
+"""Small widgets and layout helpers that the panels share."""
+
+from __future__ import annotations
+
+from typing import Any, Callable
+
+from qgis.core import Qgis, QgsApplication, QgsProject
+from qgis.gui import QgsCollapsibleGroupBox, QgsMapLayerComboBox
+from qgis.PyQt.QtCore import Qt
+from qgis.PyQt.QtGui import QIcon
+from qgis.PyQt.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QFormLayout,
+    QHBoxLayout,
+    QLabel,
+    QMenu,
+    QProgressBar,
+    QPushButton,
+    QSizePolicy,
+    QToolButton,
+    QVBoxLayout,
+    QWidget,
+)
+
+from ...dpbfn.events import Event, Progress
+from ...dpbfn.results import duration
+from ..common import tr
+from ..layers.imagery import ROLE
+from ..runtime.jobs import Job
+from ..settings import Setting
+
+Slot = Callable[..., None]
+
+
+def theme_icon(name: str) -> QIcon:
+    return QgsApplication.getThemeIcon(f"/{name}.svg")
+
+
+def plain_label(text: str = "") -> QLabel:
+    label = QLabel(text)
+    label.setTextFormat(Qt.TextFormat.PlainText)
+    label.setWordWrap(True)
+    return label
+
+
+def main_button(text: str, icon: QIcon, tip: str, slot: Slot) -> QPushButton:
+    button = QPushButton(icon, text)
+    font = button.font()
+    font.setBold(True)
+    button.setFont(font)
+    button.setMinimumHeight(2 * button.fontMetrics().height())
+    button.setToolTip(tip)
+    button.clicked.connect(slot)
+    return button
+
+
+def button(text: str, tip: str, slot: Slot) -> QPushButton:
+    made = QPushButton(text)
+    made.setToolTip(tip)
+    made.setAutoDefault(False)
+    made.clicked.connect(slot)
+    return made
+
+
+def icon_button(icon: QIcon, tip: str, slot: Slot | None = None) -> QToolButton:
+    made = QToolButton()
+    made.setIcon(icon)
+    made.setToolTip(tip)
+    made.setAccessibleName(tip)
+    made.setAutoRaise(True)
+    if slot is not None:
+        made.clicked.connect(slot)
+    return made
+
+
+def with_menu(owner: Any, entries: dict[str, Slot]) -> Any:
+    menu = QMenu(owner)
+    for text, slot in entries.items():
+        menu.addAction(text).triggered.connect(slot)
+    owner.setMenu(menu)
+    if isinstance(owner, QToolButton):
+        owner.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+    return owner
+
+
+def remembered(text: str, tip: str, setting: Setting[bool]) -> QCheckBox:
+    box = QCheckBox(text)
+    box.setToolTip(tip)
+    box.setChecked(setting.get())
+    box.toggled.connect(setting.set)
+    return box
+
+
+def shrinkable(combo: QComboBox) -> Any:
+    """A long layer name must not widen the dock."""
+    combo.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+    combo.setMinimumContentsLength(6)
+    combo.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+    return combo
+
+
+def choices(entries: dict[str, Any]) -> QComboBox:
+    combo = shrinkable(QComboBox())
+    for text, value in entries.items():
+        combo.addItem(text, value)
+    return combo
+
+
+def device_choices() -> QComboBox:
+    return choices(
+        {tr("Automatic"): "auto", "CPU": "cpu", tr("NVIDIA GPU"): "cuda", tr("Apple GPU"): "mps"}
+    )
+
+
+def layer_choices(filters: Any) -> QgsMapLayerComboBox:
+    combo = shrinkable(QgsMapLayerComboBox())
+    combo.setFilters(Qgis.LayerFilters(filters))
+    return combo
+
+
+def leave_out_own_layers(combo: QgsMapLayerComboBox) -> None:
+    layers = QgsProject.instance().mapLayers().values()
+    combo.setExceptedLayerList([layer for layer in layers if layer.customProperty(ROLE)])
+
+
+def row(*widgets: QWidget) -> QWidget:
+    holder = QWidget()
+    layout = QHBoxLayout(holder)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(4)
+    for widget in widgets:
+        layout.addWidget(widget)
+    return holder
+
+
+def form(parent: QWidget) -> QFormLayout:
+    layout = QFormLayout(parent)
+    layout.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+    layout.setVerticalSpacing(4)
+    return layout
+
+
+def advanced() -> QgsCollapsibleGroupBox:
+    box = QgsCollapsibleGroupBox(tr("Advanced"))
+    box.setSaveCollapsedState(False)
+    box.setCollapsed(True)
+    return box
+
+
+class JobBar(QWidget):
+    """Progress, time left and Cancel. Hidden while there is no job."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.job: Job | None = None
+        self.bar, self.label = QProgressBar(), plain_label()
+        self.cancel = button(tr("Cancel"), tr("Stop this job"), self._cancel)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(row(self.bar, self.cancel))
+        layout.addWidget(self.label)
+        self.hide()
+
+    def follow(self, job: Job) -> None:
+        def end() -> None:
+            if self.job is job:
+                self.job = None
+                self.hide()
+
+        self.job = job
+        self.bar.setRange(0, 0)
+        self.label.setText(tr("Starting"))
+        job.reported.connect(self._show)
+        job.ended.connect(end)
+        self.show()
+
+    def _cancel(self) -> None:
+        if self.job is not None:
+            self.job.cancel()
+            self.label.setText(tr("Cancelling"))
+
+    def _show(self, event: Event) -> None:
+        if isinstance(event, Progress):
+            self.bar.setRange(0, 1000)
+            self.bar.setValue(round(1000 * event.fraction))
+            left = event.seconds_left
+            self.label.setText(
+                tr("{0}: {1} left").format(event.stage, duration(left)) if left else event.stage
+            )

@@ -1,0 +1,1 @@
+"""Handing QGIS layers to the engine as files, and styling what comes back."""

@@ -1,0 +1,227 @@
+"""Reads a layer through QGIS at the model's resolution, into files for the engine.
+
+Credentials, proxies and drivers so stay with QGIS.
+"""
+
+from __future__ import annotations
+
+import math
+import shutil
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from osgeo import gdal
+from qgis.core import Qgis, QgsGeometry, QgsRasterBlockFeedback, QgsRasterLayer, QgsRectangle
+from qgis.PyQt.QtCore import QThread
+
+from ...dpbfn.errors import InputError, OutputError
+from ...dpbfn.events import Feedback, Notice
+from ...dpbfn.files import fingerprint
+from ...dpbfn.inputs import COARSEST_FACTOR, Imagery
+from ..common import tr
+from .geometry import Ground
+
+CHUNK_PX = 1024
+#: A tile of the model that touches the area may reach this far beyond it.
+CONTEXT_PX = 256
+SERVER_TILE_PX = 256
+ASK_ABOVE_TILES, MOST_TILES = 2_000, 200_000
+#: Pixel sizes are powers of this, so that nearby views share one grid.
+SCALE_STEP = 1.05
+ATTEMPTS = 3
+#: Servers choose a zoom level by it, so it must not follow the screen.
+DPI = 96
+PICTURES = (Qgis.DataType.ARGB32, Qgis.DataType.ARGB32_Premultiplied)
+
+
+class Fetch:
+    """Made on the main thread, and run once on any. Pixels count from the CRS's origin."""
+
+    def __init__(
+        self,
+        layer: QgsRasterLayer,
+        imagery: Imagery,
+        region: QgsGeometry,
+        ground: Ground,
+        resolution_m: float,
+    ) -> None:
+        self._imagery, self._region = imagery, QgsGeometry(region)
+        self._step = [
+            SCALE_STEP ** round(math.log(resolution_m / unit_m, SCALE_STEP))
+            for unit_m in (ground.across_m, ground.up_m)
+        ]
+        _refuse_coarse(layer, ground, resolution_m)
+        box = region.boundingBox().buffered(CONTEXT_PX * max(self._step)).intersect(layer.extent())
+        self._left, self._right = (
+            round(x / self._step[0]) for x in (box.xMinimum(), box.xMaximum())
+        )
+        self._top, self._bottom = (
+            round(-y / self._step[1]) for y in (box.yMaximum(), box.yMinimum())
+        )
+        self.origin_px = (self._left, self._top)
+        self.is_remote = layer.providerType() != "gdal" or "://" in layer.source()
+        pixels = (
+            region.area() / math.prod(self._step) + region.length() / min(self._step) * CONTEXT_PX
+        )
+        self.tiles = math.ceil(pixels / SERVER_TILE_PX**2)
+        if self.is_remote and self.tiles > MOST_TILES:
+            raise InputError(
+                tr(
+                    "This area of {0} is about {1:,} tiles to download, past the limit of {2:,}. "
+                    "Zoom in, or choose a smaller area."
+                ).format(layer.name(), self.tiles, MOST_TILES)
+            )
+        self.name = fingerprint(layer.source(), imagery, region.asWkt(), resolution_m)
+        self._provider = layer.dataProvider().clone()
+        self._provider.setDpi(DPI)
+        self._provider.enableProviderResampling(True)
+        self._provider.setZoomedInResamplingMethod(_resampling(self._provider, "Bilinear"))
+        self._provider.setZoomedOutResamplingMethod(_resampling(self._provider, "Bilinear"))
+        self._provider.moveToThread(None)
+
+    def run(self, home: Path, feedback: Feedback) -> Path:
+        """Chunks that an earlier attempt finished in `home` are kept."""
+        folder = home / self.name
+        folder.mkdir(parents=True, exist_ok=True)
+        self._provider.moveToThread(QThread.currentThread())
+        try:
+            return self._fetch_all(folder, feedback)
+        finally:
+            self._provider = None
+
+    def discard(self, home: Path) -> None:
+        shutil.rmtree(home / self.name, ignore_errors=True)
+
+    def _fetch_all(self, folder: Path, feedback: Feedback) -> Path:
+        mosaic, chunks = folder / "imagery.vrt", self._chunks()
+        paths, holes, total, errors = [], 0, 0, []
+        for index, chunk in enumerate(chunks):
+            feedback.progress(tr("Reading the imagery"), index / len(chunks))
+            path = folder / f"{chunk[0]}_{chunk[1]}.tif"
+            total += chunk[2] * chunk[3]
+            if not path.exists():
+                mosaic.unlink(missing_ok=True)
+                bands, valid, failures = self._read_patiently(chunk, feedback)
+                if failures or (self._is_picture and not valid.all()):
+                    holes += int(valid.size - valid.sum())
+                    errors += failures
+                    path = path.with_suffix(".holes.tif")  # to be tried again another time
+                self._write(path, chunk, bands, valid)
+            paths.append(str(path))
+        if holes == total:
+            raise InputError(
+                tr(
+                    "{0} gave no imagery for this area. Check that it shows here at a scale of "
+                    "1:4000, and check the connection and the password."
+                ).format(self._imagery.label)
+            )
+        if holes:
+            notice = tr(
+                "{0:.1%} of {1} here was blank or could not be fetched. That ground is no-data in the result."
+            )
+            feedback.emit(Notice(notice.format(holes / total, self._imagery.label)))
+        if not mosaic.exists():
+            box = self._extent(
+                (self._left, self._top, self._right - self._left, self._bottom - self._top)
+            )
+            bounds = (box.xMinimum(), box.yMinimum(), box.xMaximum(), box.yMaximum())
+            gdal.BuildVRT(str(mosaic), paths, outputBounds=bounds).FlushCache()
+        return mosaic
+
+    @property
+    def _is_picture(self) -> bool:
+        return self._provider.dataType(1) in PICTURES
+
+    def _chunks(self) -> list[tuple[int, int, int, int]]:
+        """(column, row, width, height) of each chunk near the region."""
+        chunks = [
+            (col, row, min(CHUNK_PX, self._right - col), min(CHUNK_PX, self._bottom - row))
+            for row in range(self._top, self._bottom, CHUNK_PX)
+            for col in range(self._left, self._right, CHUNK_PX)
+        ]
+        reach = CONTEXT_PX * max(self._step)
+        return [one for one in chunks if self._region.intersects(self._extent(one).buffered(reach))]
+
+    def _extent(self, chunk: tuple[int, int, int, int]) -> QgsRectangle:
+        (col, row, width, height), (across, down) = chunk, self._step
+        return QgsRectangle(
+            col * across, -(row + height) * down, (col + width) * across, -row * down
+        )
+
+    def _read_patiently(
+        self, chunk: tuple[int, int, int, int], feedback: Feedback
+    ) -> tuple[Any, Any, list[str]]:
+        """A failed tile arrives transparent, and often with no error. Good ones are cached."""
+        for attempt in range(ATTEMPTS):
+            feedback.cancelled.wait(0.2 * attempt)
+            report = QgsRasterBlockFeedback()
+            with feedback.calling_on_cancel(report.cancel):
+                bands, valid = self._read(chunk, report)
+            feedback.check()
+            if not report.errors() and (valid.all() or not self._is_picture):
+                break
+        return bands, valid, report.errors()
+
+    def _read(
+        self, chunk: tuple[int, int, int, int], report: QgsRasterBlockFeedback
+    ) -> tuple[Any, Any]:
+        width, height = chunk[2:]
+        numbers = self._imagery.bands or ((1, 2, 3) if self._provider.bandCount() >= 3 else (1,))
+        blocks = [
+            self._provider.block(n, self._extent(chunk), width, height, report) for n in numbers
+        ]
+        if not all(block.isValid() and not block.isEmpty() for block in blocks):
+            report.appendError("no data was returned")
+            return np.zeros((3, height, width), np.uint8), np.zeros((height, width), bool)
+        if self._is_picture:
+            bgra = np.frombuffer(bytes(blocks[0].data()), np.uint8).reshape(height, width, 4)
+            return bgra[..., 2::-1].transpose(2, 0, 1), bgra[..., 3] > 250
+        bands = np.stack([block.as_numpy(use_masking=False) for block in blocks])
+        blank = [np.ma.getmaskarray(block.as_numpy(use_masking=True)) for block in blocks]
+        return bands, ~np.all(blank, axis=0) & (not report.errors())
+
+    def _write(self, path: Path, chunk: tuple[int, int, int, int], bands: Any, valid: Any) -> None:
+        partial, box = path.with_suffix(".partial"), self._extent(chunk)
+        eight_bit = bands.dtype == np.uint8
+        bands = np.concatenate([bands, 255 * valid[None]]).astype(
+            np.uint8 if eight_bit else np.float32
+        )
+        try:
+            dataset = gdal.GetDriverByName("GTiff").Create(
+                str(partial),
+                *chunk[2:],
+                len(bands),
+                gdal.GDT_Byte if eight_bit else gdal.GDT_Float32,
+                ["TILED=YES", "ALPHA=YES", "INTERLEAVE=BAND"],
+            )
+            dataset.SetGeoTransform(
+                (box.xMinimum(), self._step[0], 0, box.yMaximum(), 0, -self._step[1])
+            )
+            dataset.WriteRaster(0, 0, *chunk[2:], bands.tobytes())
+            dataset = None  # closes it
+            written = partial.stat().st_size >= bands.nbytes
+        except (RuntimeError, AttributeError):  # GDAL raises, or gives None, as QGIS has set it
+            written = False
+        if not written:
+            raise OutputError(tr("Cannot write {0}. Free some space on that disk.").format(path))
+        partial.replace(path)
+
+
+def _resampling(provider: Any, name: str) -> Any:
+    """The enum moved in QGIS 3.42."""
+    return getattr(type(provider.zoomedInResamplingMethod()), name)
+
+
+def _refuse_coarse(layer: QgsRasterLayer, ground: Ground, resolution_m: float) -> None:
+    provider = layer.dataProvider()
+    steps = provider.nativeResolutions()
+    if provider.xSize() > 0:
+        steps = [layer.rasterUnitsPerPixelX()]
+    if steps and (pixel_m := min(steps) * ground.across_m) > COARSEST_FACTOR * resolution_m:
+        raise InputError(
+            tr(
+                "{0} is too coarse: its finest pixels are {1:.3g} m wide. This model needs pixels "
+                "of {2:g} m or less."
+            ).format(layer.name(), pixel_m, COARSEST_FACTOR * resolution_m)
+        )

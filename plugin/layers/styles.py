@@ -1,0 +1,137 @@
+"""How the plugin's layers look."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from qgis.core import (
+    Qgis,
+    QgsCategorizedSymbolRenderer,
+    QgsColorRampShader,
+    QgsFillSymbol,
+    QgsLineSymbol,
+    QgsPalettedRasterRenderer,
+    QgsRasterLayer,
+    QgsRasterShader,
+    QgsRendererCategory,
+    QgsSingleBandPseudoColorRenderer,
+    QgsSingleSymbolRenderer,
+    QgsSymbol,
+    QgsVectorLayer,
+)
+from qgis.PyQt.QtGui import QColor, QPainter
+
+from ...dpbfn import corrections_format as layout
+from ...dpbfn.levels import CERTAIN, level_of
+from ..common import tr
+
+ROAD, CORRECTED, REMOVED, BRIDGE = "#ffc400", "#2ee6a0", "#ff3b5c", "#00e5ff"
+LINE = "#e6194b"
+OPACITY = 0.55
+CLEAR = QColor(0, 0, 0, 0)
+
+
+def mask(layer: QgsRasterLayer) -> None:
+    classes = [QgsPalettedRasterRenderer.Class(1, QColor(ROAD), tr("Road"))]
+    layer.setRenderer(QgsPalettedRasterRenderer(layer.dataProvider(), 1, classes))
+    layer.setOpacity(OPACITY)
+
+
+def probability(layer: QgsRasterLayer, threshold: float) -> None:
+    """Just like the mask at `threshold`."""
+    edge = (level_of(threshold) - 0.5) / CERTAIN
+    stops = [(edge, CLEAR, tr("Not road")), (math.inf, QColor(ROAD), tr("Road"))]
+    _shade(layer, Qgis.ShaderInterpolationMethod.Discrete, stops, OPACITY)
+
+
+def heat(layer: QgsRasterLayer) -> None:
+    colours = ("#002a0a5e", "#8c5b1a8a", "#d9d8433f", "#fffca50a", "#fffcffa4")
+    stops = [(step / 4, QColor(colour), f"{step / 4:g}") for step, colour in enumerate(colours)]
+    _shade(layer, Qgis.ShaderInterpolationMethod.Linear, stops, 0.75)
+
+
+def errors(layer: QgsRasterLayer) -> None:
+    """Names the colours that the file has."""
+    names = {1: tr("Correct road"), 2: tr("False road"), 3: tr("Missed road")}
+    classes = [
+        QgsPalettedRasterRenderer.Class(one.value, one.color, names[int(one.value)])
+        for one in layer.dataProvider().colorTable(1)
+        if one.value in names
+    ]
+    layer.setRenderer(QgsPalettedRasterRenderer(layer.dataProvider(), 1, classes))
+
+
+def centrelines(layer: QgsVectorLayer) -> None:
+    kinds = [(0, _line(LINE), tr("Road")), (1, _line(BRIDGE, width_mm=0.7), tr("Bridged gap"))]
+    _categorise(layer, 'if("bridged", 1, 0)', kinds)
+
+
+def comparison(layer: QgsVectorLayer) -> None:
+    kinds = [
+        ("matched", _line("#f0f0f0"), tr("Matched")),
+        ("new", _line(CORRECTED, width_mm=0.8), tr("New")),
+        ("not seen", _line(REMOVED, width_mm=0.8), tr("Not seen")),
+    ]
+    _categorise(layer, "status", kinds)
+
+
+def polygons(layer: QgsVectorLayer) -> None:
+    layer.setRenderer(QgsSingleSymbolRenderer(_fill(ROAD)))
+    layer.setOpacity(OPACITY)
+
+
+def corrections(layer: QgsVectorLayer) -> None:
+    outline = {
+        "style": "no",
+        "outline_color": "white",
+        "outline_width": "0.7",
+        "outline_style": "dash",
+    }
+    kinds = [
+        (layout.ROAD, _fill(CORRECTED), tr("Your roads")),
+        (layout.REVIEWED, QgsFillSymbol.createSimple(outline), tr("Reviewed area")),
+    ]
+    _categorise(layer, layout.KIND, kinds)
+    layer.setOpacity(0.65)
+
+
+def eraser(layer: QgsVectorLayer) -> None:
+    """Within a group layer, cuts the model's roads away wherever the user has decided."""
+    layer.setRenderer(QgsSingleSymbolRenderer(_fill("black")))
+    layer.setBlendMode(QPainter.CompositionMode.CompositionMode_DestinationOut)
+
+
+def _line(colour: str, width_mm: float = 0.45) -> QgsSymbol:
+    return QgsLineSymbol.createSimple(
+        {"color": colour, "width": str(width_mm), "capstyle": "round"}
+    )
+
+
+def _fill(colour: str) -> QgsSymbol:
+    return QgsFillSymbol.createSimple({"color": colour, "outline_style": "no"})
+
+
+def _categorise(
+    layer: QgsVectorLayer, by: str, kinds: Sequence[tuple[object, QgsSymbol, str]]
+) -> None:
+    categories = [QgsRendererCategory(*kind) for kind in kinds]
+    layer.setRenderer(QgsCategorizedSymbolRenderer(by, categories))
+
+
+def _shade(
+    layer: QgsRasterLayer,
+    method: Qgis.ShaderInterpolationMethod,
+    stops: list[tuple[float, QColor, str]],
+    opacity: float,
+) -> None:
+    ramp = QgsColorRampShader(0, 1, None, method)
+    ramp.setColorRampItemList([QgsColorRampShader.ColorRampItem(*stop) for stop in stops])
+    shader = QgsRasterShader(0, 1)
+    shader.setRasterShaderFunction(ramp)
+    renderer = QgsSingleBandPseudoColorRenderer(layer.dataProvider(), 1, shader)
+    renderer.setClassificationMin(0)
+    renderer.setClassificationMax(1)
+    layer.setRenderer(renderer)
+    layer.setOpacity(opacity)
+    layer.triggerRepaint()

@@ -1,0 +1,133 @@
+"""dpbfn:extractroads"""
+
+from __future__ import annotations
+
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from qgis.core import (
+    QgsProcessingContext,
+    QgsProcessingParameterBoolean,
+    QgsProcessingParameterFeatureSink,
+    QgsProcessingParameterRasterDestination,
+    QgsProcessingParameterRasterLayer,
+)
+
+from ...dpbfn.errors import OutputError
+from ...dpbfn.events import Feedback, Notice
+from ...dpbfn.files import staged
+from ...dpbfn.requests import CENTRELINES_LAYER, POLYGONS_LAYER
+from .. import operations
+from ..common import tr
+from ..layers import styles
+from ..layers.files import deliver_raster
+from ..layers.imagery import ImagerySource
+from .base import SOURCES, Algorithm, Values, style_on_load
+
+
+class ExtractRoads(Algorithm):
+    def name(self) -> str:
+        return "extractroads"
+
+    def displayName(self) -> str:
+        return tr("Extract roads")
+
+    def shortHelpString(self) -> str:
+        return tr(
+            "Finds the roads in aerial or satellite imagery with pixels of 3 m or finer.\n"
+            "The mask holds 1 for road, 0 for other ground and 255 for no-data. The centrelines "
+            "are split at junctions and ready for routing. A lower threshold finds more roads, "
+            "and more false ones."
+        )
+
+    def initAlgorithm(self, config: object = None) -> None:
+        self.add(QgsProcessingParameterRasterLayer("INPUT", tr("Imagery")))
+        self.add_area(tr("Area (default: the whole layer)"))
+        self.add_model(tr("Model (default: the bundled one)"))
+        self.add_number("THRESHOLD", tr("Threshold (default: the model's)"), None, (0.01, 0.99))
+        self.add(
+            QgsProcessingParameterBoolean(
+                "BEST_QUALITY", tr("Best quality (8 times slower)"), False
+            ),
+            True,
+        )
+        self.add_corrections()
+        self.add_machine_options()
+        self.add(QgsProcessingParameterRasterDestination("OUTPUT", tr("Road mask")))
+        self.add(
+            QgsProcessingParameterFeatureSink(
+                "CENTRELINES", tr("Centrelines"), SOURCES.VectorLine, None, True, True
+            )
+        )
+        self.add(
+            QgsProcessingParameterFeatureSink(
+                "POLYGONS", tr("Road polygons"), SOURCES.VectorPolygon, None, True, False
+            )
+        )
+        self.add(
+            QgsProcessingParameterRasterDestination(
+                "PROBABILITY", tr("Road probability"), None, True, False
+            )
+        )
+
+    def prepare_job(self, values: Values, context: QgsProcessingContext) -> None:
+        layer, model = self.raster(values, "INPUT", context), self.text(values, "MODEL", context)
+        area, pixel_m = (
+            self.area(values, context, layer),
+            self.number(values, "PIXEL_SIZE", context),
+        )
+        self._source = ImagerySource(layer, area, operations.resolution_of(model), pixel_m)
+        self._rasters = {
+            name: path
+            for name in ("OUTPUT", "PROBABILITY")
+            if (path := self.parameterAsOutputLayer(values, name, context))
+        }
+        if Path(layer.source()).resolve() in (
+            Path(path).resolve() for path in self._rasters.values()
+        ):
+            raise OutputError(
+                tr("{0} is the imagery itself. Choose another output.").format(layer.source())
+            )
+        self._options = {
+            "model": model,
+            "device": self.device(values, context),
+            "threshold": self.number(values, "THRESHOLD", context),
+            "best_quality": self.parameterAsBoolean(values, "BEST_QUALITY", context),
+            "corrections": self.text(values, "CORRECTIONS", context),
+            "centrelines": values.get("CENTRELINES") is not None,
+            "polygons": values.get("POLYGONS") is not None,
+        }
+
+    def run_job(self, values: Values, context: QgsProcessingContext, feedback: Feedback) -> Values:
+        outputs: Values = dict(self._rasters)
+        # Beside the output, so that an unwritable folder shows at once, and delivery is a rename.
+        with (
+            staged(Path(outputs["OUTPUT"]).absolute().parent) as beside,
+            tempfile.TemporaryDirectory(dir=beside) as scratch,
+        ):
+            result = operations.extract(
+                self.engine, self._source, Path(scratch), feedback, **self._options
+            )
+            for name, made, style in (
+                ("OUTPUT", result.mask, styles.mask),
+                (
+                    "PROBABILITY",
+                    result.probability,
+                    partial(styles.probability, threshold=result.threshold),
+                ),
+            ):
+                if name in outputs:
+                    deliver_raster(Path(made), Path(outputs[name]))
+                    style_on_load(context, outputs[name], style, name.lower())
+            for name, table, style in (
+                ("CENTRELINES", CENTRELINES_LAYER, styles.centrelines),
+                ("POLYGONS", POLYGONS_LAYER, styles.polygons),
+            ):
+                if self._options[table]:
+                    outputs[name] = self.fill_sink(
+                        values, name, context, Path(str(result.roads)), table
+                    )
+                    style_on_load(context, outputs[name], style)
+        feedback.emit(Notice(str(result)))
+        return outputs

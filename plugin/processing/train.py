@@ -1,0 +1,119 @@
+"""dpbfn:train"""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from qgis.core import (
+    Qgis,
+    QgsProcessingContext,
+    QgsProcessingOutputNumber,
+    QgsProcessingParameterBoolean,
+    QgsProcessingParameterEnum,
+    QgsProcessingParameterFile,
+    QgsProcessingParameterFileDestination,
+    QgsProcessingParameterRasterLayer,
+)
+
+from ...dpbfn.description import BUNDLED, SUFFIX
+from ...dpbfn.errors import InputError
+from ...dpbfn.events import Feedback, Notice
+from ...dpbfn.inputs import Dataset
+from ...dpbfn.requests import IMAGENET, Train
+from .. import operations, training
+from ..common import NAME, tr
+from .base import Algorithm, Values
+
+PRESETS = (None, "fast", "paper")
+
+
+class TrainModel(Algorithm):
+    def name(self) -> str:
+        return "train"
+
+    def displayName(self) -> str:
+        return tr("Train a road model")
+
+    def shortHelpString(self) -> str:
+        return tr(
+            "Trains a model on imagery with labels, on a dataset folder, or on both.\n"
+            "Ground with no label counts as not road only where the labels are complete. Whole "
+            "blocks of ground are held out, and the new model is scored against the starting one "
+            "on them (IoU: the overlap with the labelled roads, from 0 to 1)."
+        )
+
+    def initAlgorithm(self, config: object = None) -> None:
+        self.add(QgsProcessingParameterRasterLayer("INPUT", tr("Imagery"), optional=True))
+        self.add_labels()
+        folder = Qgis.ProcessingFileParameterBehavior.Folder
+        self.add(QgsProcessingParameterFile("DATASET", tr("Dataset folder"), folder, optional=True))
+        self.add_model(tr("Start from (default: the bundled model)"))
+        self.add_number("MINUTES", tr("Minutes"), 3.0, (0.01, 100_000))
+        starts = [
+            tr("No: start from the model"),
+            tr("From ImageNet: fast"),
+            tr("From ImageNet: paper"),
+        ]
+        self.add(
+            QgsProcessingParameterEnum("PRESET", tr("New network"), starts, defaultValue=0), True
+        )
+        self.add_number(
+            "RESOLUTION",
+            tr("Resolution (m; default: the starting model's)"),
+            None,
+            (0.01, 30),
+            True,
+        )
+        self.add_number("SEED", tr("Seed"), 0, (0, 999_999), True)
+        self.add(
+            QgsProcessingParameterBoolean("PAPER_RECIPE", tr("The paper's recipe"), False), True
+        )
+        self.add_machine_options()
+        self.add(
+            QgsProcessingParameterBoolean(
+                "OVERWRITE", tr("Replace the model file if it exists"), False
+            ),
+            True,
+        )
+        self.add(
+            QgsProcessingParameterFileDestination("OUTPUT", tr("New model"), f"{NAME} (*{SUFFIX})")
+        )
+        self.addOutput(QgsProcessingOutputNumber("IOU", tr("Road IoU of the new model")))
+        self.addOutput(QgsProcessingOutputNumber("START_IOU", tr("Road IoU of the starting model")))
+
+    def prepare_job(self, values: Values, context: QgsProcessingContext) -> None:
+        preset = PRESETS[self.parameterAsEnum(values, "PRESET", context)]
+        start = IMAGENET if preset else self.text(values, "MODEL", context) or BUNDLED
+        resolution_m = training.resolution_for(start, self.number(values, "RESOLUTION", context))
+        self._folder = self.text(values, "DATASET", context)
+        has_imagery = self.text(values, "INPUT", context) is not None
+        if not (has_imagery or self._folder):
+            raise InputError(tr("Choose imagery with labels, or a dataset folder."))
+        self._sources = [self.pair(values, context, resolution_m)] if has_imagery else []
+        self._options: Values = {
+            "output": self.parameterAsFileOutput(values, "OUTPUT", context),
+            "start": start,
+            "preset": preset,
+            "resolution_m": resolution_m,
+            "minutes": self.parameterAsDouble(values, "MINUTES", context),
+            "seed": self.parameterAsInt(values, "SEED", context),
+            "paper_recipe": self.parameterAsBoolean(values, "PAPER_RECIPE", context),
+            "device": self.device(values, context),
+            "overwrite": self.parameterAsBoolean(values, "OVERWRITE", context),
+        }
+
+    def run_job(self, values: Values, context: QgsProcessingContext, feedback: Feedback) -> Values:
+        with operations.scratch_folder() as scratch:
+            datasets = []
+            if self._sources:
+                datasets.append(
+                    Dataset(pairs=training.gather(self._sources, Path(scratch), feedback))
+                )
+            if self._folder:
+                datasets.append(
+                    Dataset(self._folder, pixel_size_m=self.number(values, "PIXEL_SIZE", context))
+                )
+            request = Train(tuple(datasets), work_dir=str(Path(scratch, "work")), **self._options)
+            result = self.engine.run(request, feedback)
+        feedback.emit(Notice(str(result)))
+        return {"OUTPUT": result.model, "IOU": result.iou, "START_IOU": result.start_iou}

@@ -1,0 +1,1 @@
+"""What a project stores: its folder, its runs and its corrections."""

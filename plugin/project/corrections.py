@@ -1,0 +1,176 @@
+"""One set of corrections. Each edit goes straight to disk, and can be undone."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from osgeo import gdal, ogr, osr
+from qgis.core import (
+    QgsCoordinateReferenceSystem,
+    QgsFeature,
+    QgsFeatureRequest,
+    QgsGeometry,
+    QgsRectangle,
+)
+from qgis.PyQt import QtGui, QtWidgets
+from qgis.PyQt.QtCore import QObject, pyqtSignal
+
+from ...dpbfn import corrections_format as layout
+from ...dpbfn.errors import OutputError
+from ...dpbfn.files import staged_file
+from ..common import tr
+from ..layers.files import open_vector
+from ..layers.geometry import polygonal, reprojected, wkt_of
+
+# Qt6 moved these, and qgis.PyQt does not hide that.
+_UNDO = QtGui if hasattr(QtGui, "QUndoStack") else QtWidgets
+QUndoCommand: Any = _UNDO.QUndoCommand
+
+
+class Corrections(QObject):
+    """`changed` gives the box around an edit; `failed`, why one could not be written."""
+
+    changed = pyqtSignal(QgsRectangle)
+    failed = pyqtSignal(object)
+
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self.history = _UNDO.QUndoStack(self)
+        self.open(path)
+
+    def open(self, path: Path) -> None:
+        """Also after the file has moved, which keeps the history."""
+        versions = open_vector(path, layout.FORMAT_TABLE)
+        rows = list(versions.getFeatures()) if versions.isValid() else []
+        layout.check_version(rows[0]["version"] if rows else None, str(path))
+        self.path = path
+        # Not a layer of the project, so that removing one from the legend breaks nothing.
+        self._layer = open_vector(path, layout.LAYER)
+        self.crs = self._layer.crs()
+        self._stamp = self._newest()
+
+    def close(self) -> None:
+        self._layer = None
+
+    @property
+    def stamp(self) -> int:
+        """Names the state of the corrections: 0 when empty, and the same again after an undo."""
+        return self._stamp
+
+    def shapes(self, kind: str) -> list[QgsGeometry]:
+        return [feature.geometry() for feature in self._of_kind(kind)]
+
+    def extent(self) -> QgsRectangle:
+        self._layer.updateExtents(True)
+        return self._layer.extent()
+
+    def add(
+        self,
+        tool: str,
+        shapes: Sequence[tuple[str, QgsGeometry]],
+        crs: QgsCoordinateReferenceSystem,
+    ) -> None:
+        """One edit, of (kind, polygon). `tool` names it in the file and in the undo history."""
+        sequence = max(self._stamp + 1, time.time_ns() // 1_000_000)
+        added, removed, box = [], [], QgsRectangle()
+        for kind, shape in shapes:
+            shape = polygonal(reprojected(shape, crs, self.crs))
+            if shape.isEmpty():
+                continue
+            added.append(self._feature(shape, kind, sequence, tool))
+            box.combineExtentWith(shape.boundingBox())
+            # Roads are drawn over everything, so what is erased must be cut out of them.
+            for road in self._of_kind(layout.ROAD, shape) if kind == layout.NOT_ROAD else ():
+                removed.append(road)
+                rest = polygonal(road.geometry().difference(shape))
+                if not rest.isEmpty():
+                    added.append(
+                        self._feature(rest, layout.ROAD, road[layout.SEQUENCE], road[layout.TOOL])
+                    )
+        if added:
+            self.history.push(_Edit(self, tool, added, removed, (self._stamp, sequence), box))
+
+    def swap(
+        self, added: list[QgsFeature], removed: list[QgsFeature], stamp: int, box: QgsRectangle
+    ) -> bool:
+        """Adding comes first, so that a crash between the two steps loses nothing."""
+        provider = self._layer.dataProvider()
+        done, stored = provider.addFeatures(added) if added else (True, [])
+        if not (done and provider.deleteFeatures([feature.id() for feature in removed])):
+            message = tr(
+                "Cannot save the correction in {0}. Check that the disk is not full and the file not locked."
+            )
+            self.failed.emit(OutputError(message.format(self.path)))
+            return False
+        added[:] = stored  # now with their ids, which they keep through undo and redo
+        self._stamp = stamp
+        self.changed.emit(box)
+        return True
+
+    def _newest(self) -> int:
+        return self._layer.maximumValue(self._layer.fields().indexOf(layout.SEQUENCE)) or 0
+
+    def _of_kind(self, kind: str, touching: QgsGeometry | None = None) -> list[QgsFeature]:
+        request = QgsFeatureRequest()
+        if touching is not None:
+            request.setFilterRect(touching.boundingBox())
+        return [
+            feature
+            for feature in self._layer.getFeatures(request)
+            if feature[layout.KIND] == kind
+            and (touching is None or feature.geometry().intersects(touching))
+        ]
+
+    def _feature(self, shape: QgsGeometry, kind: str, sequence: int, tool: str) -> QgsFeature:
+        feature = QgsFeature(self._layer.fields())
+        feature.setGeometry(shape)
+        feature[layout.KIND], feature[layout.SEQUENCE], feature[layout.TOOL] = kind, sequence, tool
+        return feature
+
+
+class _Edit(QUndoCommand):
+    def __init__(
+        self,
+        corrections: Corrections,
+        name: str,
+        added: list[QgsFeature],
+        removed: list[QgsFeature],
+        stamps: tuple[int, int],
+        box: QgsRectangle,
+    ) -> None:
+        super().__init__(name)
+        self._corrections, self._added, self._removed = corrections, added, removed
+        (self._before, self._after), self._box = stamps, box
+
+    def redo(self) -> None:
+        self.setObsolete(
+            not self._corrections.swap(self._added, self._removed, self._after, self._box)
+        )
+
+    def undo(self) -> None:
+        self.setObsolete(
+            not self._corrections.swap(self._removed, self._added, self._before, self._box)
+        )
+
+
+def create_file(path: Path, crs: QgsCoordinateReferenceSystem) -> None:
+    wkt = wkt_of(crs)
+    with staged_file(path) as partial, gdal.ExceptionMgr(), ogr.ExceptionMgr():
+        try:
+            package = ogr.GetDriverByName("GPKG").CreateDataSource(str(partial), ["VERSION=1.3"])
+            system = osr.SpatialReference(wkt) if wkt else None
+            layer = package.CreateLayer(layout.LAYER, system, ogr.wkbMultiPolygon)
+            layer.CreateField(ogr.FieldDefn(layout.KIND, ogr.OFTString))
+            layer.CreateField(ogr.FieldDefn(layout.SEQUENCE, ogr.OFTInteger64))
+            layer.CreateField(ogr.FieldDefn(layout.TOOL, ogr.OFTString))
+            table = package.CreateLayer(layout.FORMAT_TABLE, None, ogr.wkbNone)
+            table.CreateField(ogr.FieldDefn("version", ogr.OFTInteger))
+            row = ogr.Feature(table.GetLayerDefn())
+            row["version"] = layout.FORMAT_VERSION
+            table.CreateFeature(row)
+            package.Close()
+        except RuntimeError as error:
+            raise OSError(str(error)) from error

@@ -1,0 +1,198 @@
+"""The layers that show runs and corrections. The user may remove or move any of them."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from qgis.core import (
+    QgsGroupLayer,
+    QgsLayerTreeGroup,
+    QgsMapLayer,
+    QgsProject,
+    QgsRasterLayer,
+)
+
+from ...dpbfn import corrections_format
+from ...dpbfn.requests import CENTRELINES_LAYER, POLYGONS_LAYER, PROBABILITY_FILE
+from ..common import tr
+from ..layers import styles
+from ..layers.files import open_raster, open_vector, vector_uri
+from ..layers.imagery import ROLE
+from .records import CENTRELINES, MASK, POLYGONS, Run
+
+#: On a layer or group: the id of its run. On a layer: its file, within the project's folder.
+RUN, FILE = "dpbfn/run", "dpbfn/file"
+PROBABILITY, ERASER, CORRECTIONS, LIVE = "probability", "eraser", "corrections", "live"
+TABLES = {
+    CENTRELINES: CENTRELINES_LAYER,
+    POLYGONS: POLYGONS_LAYER,
+    ERASER: corrections_format.LAYER,
+    CORRECTIONS: corrections_format.LAYER,
+}
+
+
+class Legend:
+    def __init__(self, project: QgsProject) -> None:
+        self._project = project
+
+    def layers(self, run: Run | None = None, role: str | None = None) -> list[QgsMapLayer]:
+        return [
+            layer
+            for layer in self._project.mapLayers().values()
+            if layer.customProperty(FILE)
+            and (run is None or layer.customProperty(RUN) == run.id)
+            and (role is None or layer.customProperty(ROLE) == role)
+        ]
+
+    def show_run(self, run: Run, folder: Path) -> None:
+        """Add the run's layers, unless some of them are there."""
+        if self.layers(run):
+            return
+        root = self._project.layerTreeRoot()
+        on_top = [root.findLayer(layer) for layer in self.layers(role=CORRECTIONS)]
+        below = next((n for n, node in enumerate(root.children()) if node not in on_top), -1)
+        group = root.insertGroup(below, run.name)
+        group.setCustomProperty(RUN, run.id)
+        parts = {
+            CENTRELINES: (tr("Centrelines"), styles.centrelines),
+            POLYGONS: (tr("Road polygons"), styles.polygons),
+            MASK: (tr("Road mask"), styles.mask),
+        }
+        for role, (name, style) in parts.items():
+            if role in run.files:
+                layer = self._make(role, folder, f"{run.id}/{run.files[role]}", name, run)
+                style(layer)
+                group.addLayer(layer).setItemVisibilityChecked(role != POLYGONS)
+        live = group.addGroup(tr("Live view of the mask"))
+        live.setCustomProperty(RUN, run.id)
+        live.setCustomProperty(ROLE, LIVE)
+        layer = self._make(
+            PROBABILITY, folder, f"{run.id}/{PROBABILITY_FILE}", tr("Probability"), run
+        )
+        styles.probability(layer, run.threshold)
+        live.addLayer(layer)
+        live.setItemVisibilityChecked(False)
+        live.setExpanded(False)
+
+    def show_corrections(self, file: str, folder: Path, imagery_name: str) -> None:
+        if not any(layer.customProperty(FILE) == file for layer in self.layers(role=CORRECTIONS)):
+            layer = self._make(
+                CORRECTIONS, folder, file, tr("Corrections: {0}").format(imagery_name)
+            )
+            styles.corrections(layer)
+            self._project.layerTreeRoot().insertLayer(0, layer)
+
+    def show_heat_maps(self, files: list[str], folder: Path, imagery_name: str) -> None:
+        group = self._project.layerTreeRoot().insertGroup(
+            0, tr("Heat maps: {0}").format(imagery_name)
+        )
+        names = (
+            tr("CNN branch, before DCPA"),
+            tr("CNN branch, after DCPA"),
+            tr("Transformer branch"),
+        )
+        for file, name in zip(files, names):
+            layer = self._make("heat", folder, file, name)
+            styles.heat(layer)
+            group.addLayer(layer)
+        group.setIsMutuallyExclusive(True, 1)
+
+    def erase_with(self, run: Run, file: str, folder: Path) -> None:
+        """From now on the run is drawn from its probability and the corrections, as they change."""
+        erasers = self.layers(run, ERASER)
+        for layer in erasers:
+            self.point(layer, folder, file)
+        live = self._live(run)
+        if live is not None and not erasers:
+            layer = self._make(ERASER, folder, file, tr("Decided by you"), run)
+            live.insertLayer(0, layer)
+            options = QgsGroupLayer.LayerOptions(self._project.transformContext())
+            if composite := live.convertToGroupLayer(options):
+                composite.setCustomProperty(RUN, run.id)
+                self._project.addMapLayer(composite, False)
+            styles.eraser(layer)  # only a group layer's child may have this blend mode
+            self.show_live(run, True)
+
+    def show_live(self, run: Run, wanted: bool) -> None:
+        """Swap the stored mask for the live view, or back. With corrections it stays live."""
+        if (live := self._live(run)) is None:
+            return
+        wanted = wanted or bool(self.layers(run, ERASER))
+        live.setItemVisibilityChecked(wanted)
+        for layer in self.layers(run, MASK):
+            if node := self._project.layerTreeRoot().findLayer(layer):
+                node.setItemVisibilityChecked(not wanted)
+
+    def preview(self, run: Run, threshold: float) -> None:
+        for layer in self.layers(run, PROBABILITY):
+            styles.probability(layer, threshold)
+        self.show_live(run, True)
+
+    def repaint(self, file: str) -> None:
+        for layer in self.layers():
+            if layer.customProperty(FILE) == file:
+                layer.triggerRepaint()
+
+    def point(self, layer: QgsMapLayer, folder: Path, file: str) -> None:
+        """Show another file in a layer, which keeps its style."""
+        role, path = layer.customProperty(ROLE), folder / file
+        source = vector_uri(path, TABLES[role]) if role in TABLES else str(path)
+        layer.setCustomProperty(FILE, file)
+        if layer.source() != source or not layer.isValid():
+            layer.setDataSource(source, layer.name(), layer.providerType())
+            layer.triggerRepaint()
+
+    def point_all(self, folder: Path) -> None:
+        for layer in self.layers():
+            self.point(layer, folder, layer.customProperty(FILE))
+
+    def hide_if_covered(self, run: Run, by: Run) -> None:
+        """Two results on the same ground would read as one."""
+        for old, new in zip(self.layers(run, PROBABILITY), self.layers(by, PROBABILITY)):
+            if old.extent().intersect(new.extent()).area() > old.extent().area() / 2:
+                self.set_visible(run, False)
+
+    def set_visible(self, run: Run, visible: bool) -> None:
+        for group in self._groups(run, role=None):
+            group.setItemVisibilityChecked(visible)
+
+    def remove_run(self, run: Run) -> None:
+        if (live := self._live(run)) is not None:
+            live.setGroupLayer(None)
+        layers = self._project.mapLayers().values()
+        self._project.removeMapLayers(
+            [one.id() for one in layers if one.customProperty(RUN) == run.id]
+        )
+        for role in (LIVE, None):
+            for group in self._groups(run, role):
+                if not group.children():  # the user may have put layers of their own in it
+                    group.parent().removeChildNode(group)
+
+    def remove_corrections(self, file: str) -> None:
+        shown = self.layers(role=CORRECTIONS)
+        self._project.removeMapLayers(
+            [one.id() for one in shown if one.customProperty(FILE) == file]
+        )
+
+    def _groups(self, run: Run, role: str | None) -> list[QgsLayerTreeGroup]:
+        return [
+            group
+            for group in self._project.layerTreeRoot().findGroups(True)
+            if group.customProperty(RUN) == run.id and (group.customProperty(ROLE) or None) == role
+        ]
+
+    def _live(self, run: Run) -> QgsLayerTreeGroup | None:
+        return next(iter(self._groups(run, LIVE)), None)
+
+    def _make(
+        self, role: str, folder: Path, file: str, name: str, run: Run | None = None
+    ) -> QgsMapLayer:
+        path = folder / file
+        layer = open_vector(path, TABLES[role], name) if role in TABLES else open_raster(path, name)
+        if not isinstance(layer, QgsRasterLayer):
+            layer.setReadOnly(True)
+        layer.setCustomProperty(ROLE, role)
+        layer.setCustomProperty(FILE, file)
+        if run is not None:
+            layer.setCustomProperty(RUN, run.id)
+        return self._project.addMapLayer(layer, False) or layer

@@ -1,0 +1,239 @@
+"""The open project's runs and corrections, kept in step with its file and folder."""
+
+from __future__ import annotations
+
+import re
+import shutil
+import time
+import uuid
+from pathlib import Path
+
+from qgis.core import QgsProject, QgsRasterLayer
+from qgis.PyQt.QtCore import QObject, pyqtSignal
+
+from ...dpbfn.errors import DpbfnError, OutputError
+from ...dpbfn.files import fingerprint
+from ...dpbfn.requests import PROBABILITY_FILE, Roads
+from ..common import tr
+from ..layers.files import checkpoint
+from . import storage
+from .corrections import Corrections, create_file
+from .legend import FILE, Legend
+from .records import Records, Run, read_records, write_records
+
+DERIVED_NAME = re.compile(
+    r"mask\.tif|roads\.gpkg|(mask|centrelines|polygons)-[0-9a-f]{8}\.(tif|gpkg)"
+)
+
+
+class Library(QObject):
+    changed = pyqtSignal()
+    closing = pyqtSignal()
+    corrected = pyqtSignal(object, object)  # the corrections, and the box around the edit
+    failed = pyqtSignal(object)
+
+    def __init__(self, project: QgsProject) -> None:
+        super().__init__()
+        self._project, self.legend = project, Legend(project)
+        self._open: dict[str, Corrections] = {}
+        self._links = [
+            (project.readProject, self._load),
+            (project.aboutToBeCleared, self.closing),
+            (project.cleared, self._load),
+            (project.writeProject, self._follow_project),
+            (project.projectSaved, self._settle),
+        ]
+        for signal, slot in self._links:
+            signal.connect(slot)
+        self._load()
+
+    def close(self) -> None:
+        for signal, slot in self._links:
+            signal.disconnect(slot)
+        self._close_corrections()
+
+    @property
+    def runs(self) -> tuple[Run, ...]:
+        return self._records.runs
+
+    def key_of(self, imagery: QgsRasterLayer) -> str:
+        return self._records.imagery.get(imagery.id()) or fingerprint(imagery.source())[:10]
+
+    def remember(self, imagery: QgsRasterLayer) -> str:
+        """Tie a layer to its work from now on. Gives its key."""
+        if self._refusal is not None:
+            raise self._refusal
+        self._records.imagery[imagery.id()] = key = self.key_of(imagery)
+        return key
+
+    def new_folder(self, kind: str) -> Path:
+        return self.folder / f"{kind}-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}"
+
+    def add_run(self, run: Run, made_in: Path) -> None:
+        self._take_in(made_in)
+        self._records.runs += (run,)
+        self.legend.show_run(run, self.folder)
+        self.record()
+
+    def add_heat_maps(self, paths: list[Path], imagery_name: str) -> None:
+        self._take_in(paths[0].parent)
+        files = [f"{path.parent.name}/{path.name}" for path in paths]
+        self.legend.show_heat_maps(files, self.folder, imagery_name)
+        self.record()
+
+    def _take_in(self, made: Path) -> None:
+        """The project may have been saved elsewhere while a job ran."""
+        if made.parent != self.folder:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            shutil.move(made, self.folder / made.name)
+
+    def delete_run(self, run: Run) -> None:
+        self._records.runs = tuple(other for other in self.runs if other is not run)
+        self.legend.remove_run(run)
+        storage.delete(self.folder / run.id)
+        self.record()
+
+    def path(self, run: Run, part: str) -> Path:
+        return self.folder / run.id / run.files[part]
+
+    def probability(self, run: Run) -> Path:
+        return self.folder / run.id / PROBABILITY_FILE
+
+    def roads(self, run: Run) -> Roads:
+        corrections = self.corrections(run.imagery)
+        return Roads(
+            str(self.probability(run)), run.threshold, corrections and str(corrections.path)
+        )
+
+    def stamp(self, imagery: str) -> int:
+        corrections = self.corrections(imagery)
+        return corrections.stamp if corrections else 0
+
+    def new_path(self, run: Run, part: str) -> Path:
+        """A file that QGIS has open is never written over."""
+        suffix = Path(run.files[part]).suffix
+        return self.folder / run.id / f"{part}-{uuid.uuid4().hex[:8]}{suffix}"
+
+    def replace_files(self, run: Run, paths: dict[str, Path], state: str) -> None:
+        for part, path in paths.items():
+            if path.parent.parent == self.folder and path.exists():  # else a save intervened
+                run.files[part], run.made_from[part] = path.name, state
+                for layer in self.legend.layers(run, part):
+                    self.legend.point(layer, self.folder, f"{run.id}/{path.name}")
+        self._tidy(run)
+        self.record()
+
+    def corrections_file(self, imagery: str) -> str:
+        return f"corrections-{self._records.shared.get(imagery, imagery)}.gpkg"
+
+    def corrections(self, imagery: str) -> Corrections | None:
+        file = self.corrections_file(imagery)
+        if file not in self._open and (self.folder / file).exists():
+            self._open[file] = opened = Corrections(self.folder / file)
+            opened.changed.connect(lambda box: self._on_edit(file, box))
+            opened.failed.connect(self.failed)
+        return self._open.get(file)
+
+    def corrections_for_editing(self, imagery: QgsRasterLayer) -> Corrections:
+        """Creates the file on first use."""
+        key = self.remember(imagery)
+        if (corrections := self.corrections(key)) is None:
+            create_file(self.folder / self.corrections_file(key), imagery.crs())
+            return self.corrections_for_editing(imagery)
+        self.show_corrections(imagery)
+        return corrections
+
+    def show_corrections(self, imagery: QgsRasterLayer) -> None:
+        key = self.key_of(imagery)
+        if self.corrections(key) is not None:
+            file = self.corrections_file(self.remember(imagery))
+            self.legend.show_corrections(file, self.folder, imagery.name())
+            for run in self.runs:
+                if run.imagery == key:
+                    self.legend.erase_with(run, file, self.folder)
+
+    def share_corrections(self, imagery: QgsRasterLayer, owner: QgsRasterLayer) -> None:
+        """Use another layer's corrections; with the layer itself as `owner`, its own again."""
+        key, other = self.remember(imagery), self.remember(owner)
+        before = self.corrections_file(key)
+        self._records.shared[key] = key if key == other else self._records.shared.get(other, other)
+        if before not in map(self.corrections_file, self._records.imagery.values()):
+            self.legend.remove_corrections(before)
+        self.corrections_for_editing(imagery)
+        self.record()
+
+    def record(self) -> None:
+        self._records.folder = storage.record_of(self._project, self.folder)
+        write_records(self._project, self._records)
+        self.changed.emit()
+
+    def _on_edit(self, file: str, box: object) -> None:
+        self.legend.repaint(file)
+        self.corrected.emit(self._open[file], box)
+        self.record()
+
+    def _load(self, *_: object) -> None:
+        self._close_corrections()
+        self._refusal: DpbfnError | None = None
+        self._left_behind: list[Path] = []
+        try:
+            self._records = read_records(self._project)
+        except DpbfnError as error:
+            self._records, self._refusal = Records(), error
+        self.folder = storage.find_folder(self._project, self._records.folder)
+        self._saved = set(self._files())
+        if self._records.folder and self.folder.exists():
+            self.legend.point_all(self.folder)
+        self.changed.emit()
+
+    def _files(self) -> list[str]:
+        corrections = map(self.corrections_file, self._records.imagery.values())
+        own = (f"corrections-{key}.gpkg" for key in self._records.imagery.values())
+        results = (
+            f"{r.id}/{name}" for r in self.runs for name in (PROBABILITY_FILE, *r.files.values())
+        )
+        shown = (layer.customProperty(FILE) for layer in self.legend.layers())
+        return sorted({*corrections, *own, *results, *shown})
+
+    def _follow_project(self, *_: object) -> None:
+        """While the project is being written, before its layers are: bring the files beside it."""
+        source, target = self.folder, storage.folder_beside(self._project)
+        if target is None or target == source or self._refusal is not None:
+            return
+        try:
+            storage.copy_files(self._files(), source, target)
+        except OutputError as error:
+            message = tr("{0} The project goes on using the roads in {1}.")
+            self.failed.emit(OutputError(message.format(error, source)))
+        else:
+            self.folder = target
+            self.legend.point_all(target)
+            for file, corrections in self._open.items():
+                if (target / file).exists():
+                    corrections.open(target / file)
+            if source == storage.unsaved_folder():
+                self._left_behind = [source / Path(file).parts[0] for file in self._files()]
+        if self._records.imagery:
+            self.record()
+
+    def _settle(self) -> None:
+        self._saved = set(self._files())
+        for file in self._saved:
+            if file.endswith(".gpkg"):
+                checkpoint(self.folder / file)
+        for run in self.runs:
+            self._tidy(run)
+        while self._left_behind:
+            storage.delete(self._left_behind.pop())
+
+    def _tidy(self, run: Run) -> None:
+        """Delete superseded files, but not those that the project's last save refers to."""
+        needed = {*self._saved, *self._files()}
+        for path in (self.folder / run.id).glob("*"):
+            # By exact pattern: the user may have saved files of their own here.
+            if DERIVED_NAME.fullmatch(path.name) and f"{run.id}/{path.name}" not in needed:
+                storage.delete(path)
+
+    def _close_corrections(self) -> None:
+        while self._open:
+            self._open.popitem()[1].close()

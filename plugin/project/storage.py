@@ -1,0 +1,53 @@
+"""The folder that holds a project's results and corrections."""
+
+from __future__ import annotations
+
+import contextlib
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from qgis.core import QgsProject
+
+from ..common import profile_folder
+from ..layers.files import copy_file
+
+
+def unsaved_folder() -> Path:
+    """Shared by all projects that have no file yet, so that corrections outlive a crash."""
+    return profile_folder() / "unsaved"
+
+
+def folder_beside(project: QgsProject) -> Path | None:
+    """None for a project that is unsaved, or kept in a database on a server."""
+    if not (path := project.absoluteFilePath()):
+        return None
+    return Path(path).with_name(f"{Path(path).stem}_roads")
+
+
+def find_folder(project: QgsProject, recorded: str | None) -> Path:
+    """A recorded name is looked for beside the project, so that the two can move together."""
+    beside = folder_beside(project)
+    if recorded is None:
+        return beside or unsaved_folder()
+    return (beside.parent if beside else unsaved_folder()) / recorded
+
+
+def record_of(project: QgsProject, folder: Path) -> str:
+    beside = folder_beside(project)
+    return folder.name if beside and beside.parent == folder.parent else str(folder)
+
+
+def copy_files(files: Iterable[str], source: Path, target: Path) -> None:
+    for file in files:
+        if (source / file).exists():
+            copy_file(source / file, target / file)
+
+
+def delete(path: Path) -> None:
+    """What is still open on Windows stays, and goes at the next tidying."""
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    for suffix in ("", "-wal", "-shm", ".aux.xml"):
+        with contextlib.suppress(OSError):
+            path.with_name(path.name + suffix).unlink()

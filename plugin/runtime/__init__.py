@@ -1,0 +1,1 @@
+"""Installing the engine, and running jobs in its worker processes."""

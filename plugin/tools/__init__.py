@@ -1,0 +1,1 @@
+"""The correction tools on the map."""

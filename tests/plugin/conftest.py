@@ -1,0 +1,100 @@
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from qgis.core import QgsProject, QgsSettings, QgsVectorLayer
+from qgis.utils import iface
+
+from dpbfn_roads.plugin.common import profile_folder
+from dpbfn_roads.plugin.gui import prompts
+from dpbfn_roads.plugin.runtime import host
+from tests.plugin.driving import SIZE, User, pixels
+
+
+@pytest.fixture(scope="session")
+def scene(tmp_path_factory):
+    """A folder with scene.tif, truth.tif and lines.gpkg."""
+    folder = tmp_path_factory.mktemp("scene")
+    script = Path(__file__).with_name("write_scene.py")
+    command = [os.environ["DPBFN_PYTHON"], script, folder, str(SIZE)]
+    subprocess.run(command, env=host.environment(), check=True)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def truth(scene):
+    return pixels(scene / "truth.tif")
+
+
+@pytest.fixture(scope="session")
+def data():
+    folder = Path(os.environ.get("DPBFN_DATA", "../shared/data"))
+    if not folder.is_dir():
+        pytest.skip("the real data is absent")
+    return folder
+
+
+@pytest.fixture
+def user(qtbot):
+    """A new project with the dock open. A test must leave no error that it has not looked at."""
+    iface.mainWindow().setGeometry(0, 0, 1366, 768)
+    iface.mainWindow().activateWindow()
+    user = User()
+    iface.messageBar().clearWidgets()
+    yield user
+    user.settle()
+    errors = user.errors()
+    iface.actionPan().trigger()
+    user.canvas.setRotation(0)
+    user.dock.extract.area.setCurrentIndex(0)
+    user.dock.correct.width.setValue(7)
+    QgsProject.instance().setDirty(False)
+    iface.newProject()
+    QgsSettings().remove("dpbfn_roads")
+    for name in ("unsaved", "models", "training", "unfinished"):
+        shutil.rmtree(profile_folder() / name, ignore_errors=True)
+    user.bench.models_changed.emit("")
+    assert errors == []
+
+
+@pytest.fixture
+def imagery(user, scene):
+    layer = user.add(scene / "scene.tif")
+    user.look_at()
+    return layer
+
+
+@pytest.fixture
+def run(user, imagery):
+    return user.extract()
+
+
+@pytest.fixture
+def true_lines(scene):
+    return QgsVectorLayer(str(scene / "lines.gpkg"), "true roads")
+
+
+@pytest.fixture
+def questions(monkeypatch):
+    """The yes-or-no questions asked. They are answered with `questions.answer`."""
+
+    class Questions(list):
+        answer = True
+
+    asked = Questions()
+    monkeypatch.setattr(prompts, "confirm", lambda _, text: asked.append(text) or asked.answer)
+    return asked
+
+
+@pytest.fixture
+def save_as(monkeypatch):
+    """Makes the next file dialog give this path."""
+
+    def choose(path):
+        monkeypatch.setattr(prompts.QFileDialog, "getSaveFileName", lambda *_: (str(path), ""))
+        monkeypatch.setattr(prompts.QFileDialog, "getExistingDirectory", lambda *_: str(path))
+        return path
+
+    return choose

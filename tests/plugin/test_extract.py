@@ -1,0 +1,233 @@
+"""One click, from the installed zip to a layer."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from osgeo import gdal
+from qgis.core import (
+    QgsApplication,
+    QgsCoordinateReferenceSystem,
+    QgsFeature,
+    QgsGeometry,
+    QgsRasterRange,
+    QgsRectangle,
+    QgsVectorLayer,
+)
+from qgis.PyQt.QtCore import Qt
+from qgis.PyQt.QtTest import QTest
+from qgis.utils import iface
+
+import dpbfn_roads
+from dpbfn_roads.plugin.gui import prompts
+from dpbfn_roads.plugin.layers import areas
+from tests.plugin.driving import CRS, SIZE, iou, pixels, place
+
+GOOD_IOU = 0.7
+
+
+def polygon_layer(*boxes):
+    layer = QgsVectorLayer(f"Polygon?crs={CRS}", "areas", "memory")
+    for left, top, right, bottom in boxes:
+        feature = QgsFeature()
+        feature.setGeometry(QgsGeometry.fromRect(QgsRectangle(place(left, top), place(right, bottom))))
+        layer.dataProvider().addFeature(feature)
+    return layer
+
+
+def test_one_click_gives_a_mask_exactly_on_the_imagery(user, imagery, truth):
+    assert Path(dpbfn_roads.__file__).is_relative_to(QgsApplication.qgisSettingsDirPath())
+    user.extract()
+    layer = user.layer("mask")
+    assert (layer.crs(), layer.extent()) == (imagery.crs(), imagery.extent())
+    mask = pixels(layer.source())
+    assert mask.shape == truth.shape and iou(mask, truth) > GOOD_IOU
+    shifted = [iou(np.roll(mask, step, axis), truth) for axis in (0, 1) for step in (-1, 1)]
+    assert iou(mask, truth) > max(shifted)
+    assert user.layer("centrelines").featureCount() > 20
+    assert not {"torch", "rasterio", "openvino"} & set(sys.modules)
+
+
+def test_the_mask_is_drawn_on_the_roads_and_is_clear_elsewhere(user, imagery, truth):
+    col = 150
+    row = np.flatnonzero(truth[:, col])[3]
+    user.look_at(col - 60, row - 60, col + 60, row + 60)
+    road, field = user.colour_at(col, row + 1.8), user.colour_at(col, row + 45)
+    user.extract()
+    assert (user.colour_at(col, row + 45) == field).all()
+    red, _, blue = user.colour_at(col, row + 1.8) - road
+    assert red > 30 and blue < -30
+
+
+def test_the_toolbar_and_the_raster_menu_open_the_dock(user):
+    submenus = [action.menu() for action in iface.rasterMenu().actions() if action.menu()]
+    assert any(user.plugin.action in menu.actions() for menu in submenus)
+    user.dock.close()
+    user.click(iface.pluginToolBar().widgetForAction(user.plugin.action))
+    assert user.dock.isVisible()
+
+
+def test_the_dock_says_what_to_do_in_each_state(user, scene, qtbot):
+    panel = user.dock.extract
+    qtbot.waitUntil(lambda: "Add aerial" in panel.status.text())
+    assert not panel.button.isEnabled() and not panel.result.isVisible()
+    assert not user.dock.correct.buttons["brush"].isEnabled() and not user.dock.setup.isVisible()
+    user.add(scene / "scene.tif")
+    user.look_at()
+    qtbot.waitUntil(lambda: panel.status.text().startswith("Runs on: "), timeout=60_000)
+    assert user.dock.correct.buttons["brush"].isEnabled()
+    assert not user.dock.correct.buttons["trace"].isEnabled()
+    qtbot.mouseClick(panel.button, Qt.MouseButton.LeftButton)
+    assert panel.progress.isVisible() and not panel.button.isEnabled()
+    assert any(t.description() == "Extracting roads" for t in QgsApplication.taskManager().tasks())
+    user.settle()
+    assert panel.button.isEnabled() and panel.result.isVisible() and not panel.progress.isVisible()
+    assert user.dock.correct.buttons["trace"].isEnabled()
+
+
+def test_imagery_follows_the_topmost_visible_raster_but_never_an_output(user, imagery, run, scene):
+    assert user.dock.extract.imagery.currentLayer() is imagery
+    other = user.add(scene / "truth.tif", "other")
+    root = user.project.layerTreeRoot()
+    top = next(layer for layer in root.layerOrder() if layer in (imagery, other))
+    assert user.bench.imagery is top
+    root.findLayer(top).setItemVisibilityChecked(False)
+    QTest.qWait(20)
+    assert user.bench.imagery is (other if top is imagery else imagery)
+    assert user.dock.extract.imagery.count() == 2
+
+
+def test_a_place_gives_the_same_pixels_in_any_view(user, run):
+    whole = user.mask()
+    user.look_at(250, 270, 400, 380, crs="EPSG:4326")
+    user.canvas.setRotation(30)
+    user.extract()
+    part = user.mask()
+    seen = part != 255
+    assert seen[325, 325] and 0.03 < seen.mean() < 0.6
+    assert (part[seen] == whole[seen]).all()
+
+
+def test_selected_polygons_bound_the_result(user, imagery):
+    polygons = user.add(polygon_layer((100, 100, 300, 200), (400, 400, 600, 600)))
+    panel = user.dock.extract
+    user.choose(panel.area, "polygons")
+    panel.selected_only.setChecked(True)
+    assert user.extract() is None
+    assert "Nothing is selected in areas" in user.errors()[0]
+    polygons.selectByIds([1])
+    user.extract()
+    panel.selected_only.setChecked(False)
+    assert np.array_equal(np.argwhere(user.mask() != 255)[[0, -1]], [[100, 100], [199, 299]])
+
+
+def test_a_view_that_misses_the_layer_is_explained_with_its_name_as_text(user, imagery):
+    imagery.setName("<b>Süd & Co</b>")
+    user.look_at(5000, 5000, 5100, 5100)
+    assert user.extract() is None
+    assert user.errors()[0].startswith("<b>Süd & Co</b> is not in the view")
+
+
+@pytest.mark.parametrize("crs", ["EPSG:4326", "+proj=ortho +lat_0=40 +lon_0=-70", "ESRI:54009"])
+def test_a_view_larger_than_the_globe_still_finds_the_layer(user, imagery, crs):
+    user.project.setCrs(system := QgsCoordinateReferenceSystem(crs if ":" in crs else f"PROJ:{crs}"))
+    reach = 400 if system.isGeographic() else 3e7
+    user.canvas.setExtent(QgsRectangle(-reach, -reach, reach, reach))
+    assert areas.in_view(user.canvas, imagery).area() == pytest.approx(SIZE**2, rel=0.001)
+
+
+def test_the_slider_previews_then_stores_a_new_mask_without_the_network(user, run):
+    probability = Path(user.layer("probability").source())
+    written, before, slider = probability.stat().st_mtime_ns, user.mask(), user.dock.extract.result.slider
+    user.project.layerTreeRoot().findLayer(user.layer("centrelines")).setItemVisibilityChecked(False)
+    user.drawn()
+    picture = user.canvas.grab().toImage()
+    slider.setSliderDown(True)
+    slider.setValue(95)
+    user.drawn()
+    assert user.canvas.grab().toImage() != picture
+    assert (user.mask() == before).all()
+    slider.setSliderDown(False)
+    assert (user.mask() == (pixels(probability) / 254 >= 0.95)).all()
+    assert user.mask().sum() < before.sum() and probability.stat().st_mtime_ns == written
+    assert user.project.layerTreeRoot().findLayer(user.layer("mask")).isVisible()
+
+
+def test_runs_are_kept_apart_and_can_be_deleted_with_their_files(user, run, questions):
+    first = Path(user.layer("mask").source())
+    second_run = user.extract()
+    second = Path(user.layer("mask").source())
+    assert first.exists() and first.parent != second.parent and second_run.name != run.name
+    user.click(user.dock.extract.result.delete)
+    assert second_run.name in questions[0]
+    assert not second.parent.exists() and first.exists() and user.bench.run is run
+    assert [group.name() for group in user.project.layerTreeRoot().findGroups()] == [run.name]
+
+
+def test_extending_joins_views_into_one_network(user, run):
+    whole, lines = user.mask(), user.layer("centrelines").featureCount()
+    user.look_at(-300, -20, 340, 660)
+    user.canvas.setExtent(QgsRectangle(place(340 - user.canvas.extent().width(), -20), place(340, 660)))
+    user.extract()
+    assert (user.mask() == 255).any()
+    user.canvas.setCenter(place(300 + user.canvas.extent().width() / 2, 320))
+    user.click(user.dock.extract.result.extend)
+    assert (user.mask() == whole).all()
+    assert user.layer("centrelines").featureCount() == lines
+    assert len(user.bench.library.runs) == 2
+
+
+def test_the_crs_no_data_and_bands_set_in_qgis_win(user, scene, truth, tmp_path):
+    """The file has no CRS, noise in band 1, its colours in bands 4, 3, 2, and a grey collar."""
+    source = gdal.Open(str(scene / "scene.tif"))
+    bands = np.concatenate([np.random.default_rng(0).integers(0, 255, (1, SIZE, SIZE)), source.ReadAsArray()[::-1]])
+    bands[1:, :100] = 77
+    file = gdal.GetDriverByName("GTiff").Create(str(tmp_path / "a #1 ü.tif"), SIZE, SIZE, 4, options=["PHOTOMETRIC=MINISBLACK"])
+    file.SetGeoTransform(source.GetGeoTransform())
+    file.WriteArray(bands)
+    file.Close()
+    layer = user.add(tmp_path / "a #1 ü.tif")
+    layer.setCrs(QgsCoordinateReferenceSystem(CRS))
+    for band in (2, 3, 4):
+        layer.dataProvider().setUserNoDataValue(band, [QgsRasterRange(77, 77)])
+    layer.renderer().setRedBand(4)
+    layer.renderer().setGreenBand(3)
+    layer.renderer().setBlueBand(2)
+    user.look_at()
+    user.extract()
+    mask = user.mask()
+    assert (mask[:100] == 255).all() and (mask[100:] != 255).mean() > 0.999
+    assert iou(mask, truth) > GOOD_IOU
+
+
+def test_an_image_with_no_georeference_asks_for_its_pixel_size(user, scene, truth, tmp_path, monkeypatch):
+    gdal.Translate(str(tmp_path / "photo.png"), str(scene / "scene.tif"), width=2 * SIZE, height=2 * SIZE)
+    (tmp_path / "photo.png.aux.xml").unlink()
+    layer = user.add(tmp_path / "photo.png", "photo")
+    user.canvas.setExtent(layer.extent())
+    asked = []
+    monkeypatch.setattr(prompts, "pixel_size", lambda _, name: asked.append(name) or 0.5)
+    user.extract()
+    user.extract()
+    assert asked == ["photo"] and user.layer("mask").extent() == layer.extent()
+    assert iou(pixels(user.layer("mask").source()), truth) > GOOD_IOU
+
+
+@pytest.mark.parametrize(("driver", "suffix"), [("GPKG", "gpkg"), ("MBTiles", "mbtiles"), ("ENVI", "bil")])
+def test_containers_and_formats_that_qgis_reads_for_the_engine(user, scene, truth, tmp_path, driver, suffix):
+    options = ["ZOOM_LEVEL_STRATEGY=UPPER"] if driver == "MBTiles" else []
+    gdal.Translate(str(path := tmp_path / f"scene.{suffix}"), str(scene / "scene.tif"), format=driver, creationOptions=options)
+    user.add(path)
+    user.look_at()
+    user.extract()
+    assert iou(user.mask(), truth) > GOOD_IOU - 0.05
+
+
+def test_a_real_tile(user, data):
+    layer = user.add(data / "massachusetts/val/images/val_01.tif")
+    user.project.setCrs(layer.crs())
+    user.canvas.setExtent(layer.extent().buffered(10))
+    user.extract()
+    labels = pixels(data / "massachusetts/val/labels/val_01.tif")
+    assert iou(pixels(user.layer("mask").source()), labels) > 0.5
