@@ -41,7 +41,7 @@ lint: setup
 	$(ENGINE)/ruff check .
 	$(ENGINE)/ruff format --check .
 	cd .build && ../$(ENGINE)/mypy --config-file ../pyproject.toml -p dpbfn_roads.plugin -p dpbfn_roads.dpbfn
-	$(ENGINE)/lint-imports --no-cache
+	PYTHONPATH=.build $(ENGINE)/lint-imports --no-cache
 	$(ENGINE)/bandit --quiet --recursive __init__.py plugin dpbfn
 	$(ENGINE)/detect-secrets-hook $$(python3 scripts/package.py --list)
 
@@ -52,4 +52,4 @@ bench: setup zip
 	$(ENGINE)/python -m benchmarks.speed $(ARGS)
 
 screenshots: setup zip
-	scripts/in-qgis python -m tests.plugin.launch scripts/screenshots.py
+	scripts/in-qgis python -m tests.plugin.launch tests/plugin/screenshots.py

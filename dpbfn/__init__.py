@@ -5,6 +5,7 @@ libraries on first use.
 """
 
 import os
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from .errors import DpbfnError
@@ -24,6 +25,4 @@ os.environ.update(
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from . import api
-
-    return getattr(api, name)
+    return getattr(import_module(".api", __name__), name)

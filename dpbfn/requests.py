@@ -15,8 +15,6 @@ CENTRELINES_LAYER = "centrelines"
 POLYGONS_LAYER = "polygons"
 COMPARISON_LAYER = "comparison"
 IMAGENET = "imagenet"
-#: Russia is 17 million km², Alaska 1.7 million.
-MOST_KM2 = 2_500_000
 #: Above this an extraction is announced with its time and disk space, and can be resumed.
 LONG_JOB_KM2 = 100
 
@@ -31,7 +29,7 @@ class WarmUp:
 
 @dataclass(frozen=True)
 class WarmUpEditing:
-    """Load the libraries of the correction tools, so that the first edit is as quick as the rest."""
+    """Load the libraries of the correction tools, so that the first edit is quick too."""
 
 
 @dataclass(frozen=True)

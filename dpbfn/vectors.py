@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -90,7 +90,7 @@ class FeatureWriter:
         self._rows: list[Sequence[Any]] = []
         self._started = False
 
-    def add(self, geometries: Sequence[Any], *columns: Sequence[Any]) -> None:
+    def add(self, geometries: Array, *columns: Iterable[Any]) -> None:
         self._rows.extend(zip(geometries, *columns, strict=True))
         # Appending to GeoJSON rereads the whole file, so that is written at once.
         if len(self._rows) >= self.BATCH and self._driver != "GeoJSON":

@@ -51,16 +51,15 @@ class Extractor(QObject):
         layer = self._bench.needs_imagery()
         if (source := source_of(self._bench, layer, area, operations.resolution_of(model))) is None:
             return
-        options = {
+        options: dict[str, Any] = {
             "model": model,
             "device": settings.DEVICE.get(),
             "best_quality": settings.BEST_QUALITY.get(),
         }
         begin = partial(self._begin, source, extends, options)
         self._layer_id = layer.id()
-        if source.fetch is not None or source.area_km2 < ESTIMATE_ABOVE_KM2 / (
-            1 + 7 * options["best_quality"]
-        ):
+        effort_km2 = source.area_km2 * (8 if options["best_quality"] else 1)
+        if source.fetch is not None or effort_km2 < ESTIMATE_ABOVE_KM2:
             begin()
             return
         imagery = source.imagery(profile_folder(), Feedback())
@@ -97,7 +96,11 @@ class Extractor(QObject):
             }
 
         def work(feedback: Feedback) -> Extraction:
-            return operations.extract(engine, source, folder, feedback, **options)
+            try:
+                return operations.extract(engine, source, folder, feedback, **options)
+            except BaseException:
+                shutil.rmtree(folder, ignore_errors=True)
+                raise
 
         def finish(result: Extraction) -> None:
             files = {MASK: MASK_FILE, **{part: ROADS_FILE for part, made in parts.items() if made}}
@@ -110,12 +113,10 @@ class Extractor(QObject):
             self._bench.say(tr("Done: {0}").format(result), Qgis.MessageLevel.Success)
 
         def tidy() -> None:
-            if folder.name not in added:
+            if not job.delivered:  # cancelled too late for the engine to notice
                 shutil.rmtree(folder, ignore_errors=True)
 
-        added: list[str] = []
         job = self._bench.start(work, finish, tr("Extracting roads"))
-        job.succeeded.connect(lambda _: added.append(folder.name))
         job.ended.connect(tidy)
         self._watch(job)
 

@@ -68,12 +68,12 @@ class PairSource(NamedTuple):
 
     def pair(self, folder: Path, feedback: Feedback) -> Pair:
         """All that may change later is copied into `folder`, so that training can resume."""
-        labels = self.labels and self.labels.labels(folder / "labels.gpkg", feedback)
+        labels = self.labels.labels(folder / "labels.gpkg", feedback) if self.labels else None
         corrections = None
         if self.corrections is not None:
-            copy_file(self.corrections, corrections := folder / "corrections.gpkg")
-        imagery = self.imagery.imagery(folder, feedback)
-        return Pair(imagery, labels, self.area, corrections and str(corrections))
+            corrections = str(folder / "corrections.gpkg")
+            copy_file(self.corrections, Path(corrections))
+        return Pair(self.imagery.imagery(folder, feedback), labels, self.area, corrections)
 
 
 def export_dataset(

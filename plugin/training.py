@@ -55,7 +55,7 @@ class TrainingRun(NamedTuple):
         """The latest one that was stopped, or cut short when QGIS closed."""
         requests = (profile_folder() / "training").glob(f"*/{REQUEST_FILE}")
         latest = max(requests, key=lambda path: path.stat().st_mtime, default=None)
-        return latest and cls(latest.parent)
+        return cls(latest.parent) if latest else None
 
     @property
     def request(self) -> Train:

@@ -61,6 +61,9 @@ class Window(NamedTuple):
     def slices(self) -> tuple[slice, slice]:
         return slice(self.row, self.bottom), slice(self.col, self.right)
 
+    def of(self, array: Array) -> Array:
+        return array[self.slices]
+
     def grown(self, px: int) -> Window:
         return Window(self.col - px, self.row - px, self.width + 2 * px, self.height + 2 * px)
 

@@ -13,7 +13,7 @@ from affine import Affine
 
 from ..errors import InputError
 
-pyproj.network.set_network_enabled(False)
+pyproj.network.set_network_enabled(False)  # type: ignore[attr-defined]
 
 LON_LAT = "OGC:CRS84"
 
@@ -60,7 +60,7 @@ def reproject(geometry: Any, source: str | None, target: str | None) -> Any:
 
 
 @lru_cache(maxsize=64)
-def _geodesy(crs: str) -> tuple[pyproj.Transformer, pyproj.Geod]:
+def _geodesy(crs: str) -> tuple[pyproj.Transformer, Any]:
     """To degrees on the CRS's own ellipsoid: no datum shift is needed to measure distance."""
     own = parse_crs(crs)
     degrees = pyproj.crs.GeographicCRS(datum=own.datum)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import cv2
 import numpy as np
@@ -74,7 +75,8 @@ def _source_positions(source: Grid, target: Grid) -> tuple[Array, Array]:
         (np.arange(-1, math.ceil(size / LATTICE_PX) + 1) + 0.5) * LATTICE_PX
         for size in (target.width, target.height)
     )
-    xy = target.transform * tuple(np.meshgrid(across, down))
+    lattice: Any = np.meshgrid(across, down)
+    xy = target.transform * lattice
     if source.crs and target.crs and not ground.same_crs(source.crs, target.crs):
         xy = ground.transformer(target.crs, source.crs).transform(*xy)
     with np.errstate(invalid="ignore"):

@@ -11,7 +11,7 @@ import numpy as np
 import shapely
 
 from ..errors import InputError
-from ..inputs import COARSEST_FACTOR, Area, Imagery
+from ..inputs import COARSEST_FACTOR, MOST_KM2, Area, Imagery
 from . import ground, placement
 from .bands import Bands
 from .files import grid_of, open_raster, reading
@@ -51,6 +51,7 @@ class Scene(ExitStack):
             region = placement.region_of(source, area, imagery.label)
             source = placement.localised(source, region)
             _refuse_coarse(source, resolution_m, imagery.label)
+            _refuse_vast(source, region, imagery.label)
             self.grid = placement.model_grid(source, region, resolution_m)
             self.region = self.grid.to_pixels(region, source.crs)
             shapely.prepare(self.region)
@@ -153,6 +154,15 @@ def _refuse_coarse(source: Grid, resolution_m: float, label: str) -> None:
         raise InputError(
             f"{label} is too coarse: its pixels are {pixel_m:.3g} m wide{crs}. This model works at "
             f"{resolution_m:g} m and needs pixels of {COARSEST_FACTOR * resolution_m:g} m or less."
+        )
+
+
+def _refuse_vast(source: Grid, region: Any, label: str) -> None:
+    km2 = source.to_pixels(region).envelope.area * source.pixel_km2
+    if km2 > MOST_KM2:
+        raise InputError(
+            f"The area of {label} spans {km2:,.0f} km², past the limit of {MOST_KM2:,} km² for one "
+            "job. Check its CRS, or choose a smaller area."
         )
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -26,13 +26,16 @@ class CpuBackend:
         )
 
     @classmethod
-    def cached(cls, file: Path, graph: Callable[[], Graph]) -> CpuBackend:
+    def cached(cls, file: Path, graphs: Iterator[Graph]) -> CpuBackend:
         """Keep the compiled graph in `file`: loading it is several times faster than compiling."""
         # A missing or damaged cache is rebuilt, and one that cannot be written is done without.
         with contextlib.suppress(OSError, RuntimeError):
             blob = io.BytesIO(file.read_bytes())
             return cls(openvino.Core().import_model(blob, "CPU", SETTINGS))
-        compiled = _compile(graph())
+        try:
+            compiled = _compile(next(graphs))
+        except RuntimeError:  # a stored graph that another release of OpenVINO wrote
+            compiled = _compile(next(graphs))
         with contextlib.suppress(OutputError), staged_file(file) as partial:
             partial.write_bytes(compiled.export_model().getvalue())
         return cls(compiled)

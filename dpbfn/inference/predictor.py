@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Protocol
@@ -92,18 +92,18 @@ def _load_backend(model: Model, device: Device) -> Backend:
 
     from .cpu import CpuBackend
 
-    def graph() -> Graph:
+    def graphs() -> Iterator[Graph]:
         if int8 := model.int8_graph():
-            return int8
+            yield int8
         from .conversion import float_graph
 
-        return float_graph(model.network(), model.description.tile_px)
+        yield float_graph(model.network(), model.description.tile_px)
 
     folder = Path(os.environ.get("DPBFN_CACHE") or platformdirs.user_cache_dir("dpbfn"))
     processor = openvino.Core().get_property("CPU", "FULL_DEVICE_NAME")
     limit = os.environ.get("ONEDNN_MAX_CPU_ISA")
     name = fingerprint(model.digest, openvino.get_version(), processor, os.cpu_count(), limit)
-    backend = CpuBackend.cached(folder / f"{name}.blob", graph)
+    backend = CpuBackend.cached(folder / f"{name}.blob", graphs())
     for stale in sorted(folder.glob("*.blob"), key=os.path.getmtime)[:-CACHED_GRAPHS]:
         stale.unlink(missing_ok=True)
     return backend

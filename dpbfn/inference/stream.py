@@ -42,14 +42,12 @@ class _Predicted(NamedTuple):
 def blocks_of(window: Window, region: shapely.Geometry) -> list[Window]:
     """The blocks that meet `region`, on a lattice that starts at the window's corner."""
     local = Window(0, 0, window.width, window.height)
-    blocks = [
-        block.shifted(window.col, window.row)
-        for left in range(0, window.width, STRIP_PX)
-        for block in Window(left, 0, STRIP_PX, window.height).clipped(local).blocks(BLOCK_PX)
-    ]
-    col, row, width, height = np.array(blocks).T
-    meets = shapely.intersects(region, shapely.box(col, row, col + width, row + height))
-    return [block for block, wanted in zip(blocks, meets, strict=True) if wanted]
+    blocks = []
+    for square in sorted(local.blocks(STRIP_PX)):  # down each strip in turn
+        if region.intersects(square.shifted(window.col, window.row).box):
+            placed = (block.shifted(window.col, window.row) for block in square.blocks(BLOCK_PX))
+            blocks += [block for block in placed if region.intersects(block.box)]
+    return blocks
 
 
 def predict_blocks(

@@ -43,6 +43,7 @@ def _by_stem(folder: Path, ending: str, suffixes: set[str]) -> dict[str, Path]:
     found: dict[str, Path] = {}
     for path in sorted(folder.glob("[!.]*")):
         if path.suffix.lower() in suffixes and path.stem.endswith(ending):
-            if (twin := found.setdefault(path.stem.removesuffix(ending), path)) != path:
+            twin = found.setdefault(path.stem.removesuffix(ending), path)
+            if twin != path:
                 raise InputError(f"{twin} and {path} have the same name. Remove one of them.")
     return found

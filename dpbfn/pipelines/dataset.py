@@ -32,6 +32,11 @@ def preview_labels(request: PreviewLabels, feedback: Feedback) -> LabelSummary:
         if not places:
             return LabelSummary(0, 0, None, holdout.problem_with(places))
         shown = heapq.nlargest(PREVIEW_TILES, places[:12], key=lambda place: place.road_px)
+        # With their surroundings' labels, or those would look as if they were missing.
+        shown = [
+            one._replace(window=holdout.frame_of(one.window, PREVIEW_PX).clipped(one.chunk.window))
+            for one in shown
+        ]
         tiles = holdout.cut_tiles(store, shown, PREVIEW_PX)
         del store  # Windows cannot delete a file that is still mapped
     picture = pictures.side_by_side([pictures.with_labels(t[..., :3], t[..., 3]) for t in tiles])

@@ -26,7 +26,6 @@ from ..modelfile import open_model
 from ..requests import (
     LONG_JOB_KM2,
     MASK_FILE,
-    MOST_KM2,
     PROBABILITY_FILE,
     ROADS_FILE,
     Estimate,
@@ -56,7 +55,10 @@ def extract(request: Extract, feedback: Feedback) -> Extraction:
         raise OutputError(
             f"An output would replace {request.imagery.label}. Choose another folder."
         )
-    with _open_scene(request, description.resolution_m) as scene, staged(folder) as scratch:
+    with (
+        Scene(request.imagery, description.resolution_m, request.area) as scene,
+        staged(folder) as scratch,
+    ):
         predictor = load_predictor(request.model, request.device)
         finished = _plan_long_job(request, scene, predictor, feedback)
         roads = Roads(str(scratch / PROBABILITY_FILE), threshold, request.corrections)
@@ -87,19 +89,8 @@ def extract(request: Extract, feedback: Feedback) -> Extraction:
 
 def estimate(request: Estimate, feedback: Feedback) -> Cost:
     job = request.extract
-    with _open_scene(job, open_model(job.model).description.resolution_m) as scene:
+    with Scene(job.imagery, open_model(job.model).description.resolution_m, job.area) as scene:
         return _cost(job, scene, load_predictor(job.model, job.device), feedback)
-
-
-def _open_scene(request: Extract, resolution_m: float) -> Scene:
-    scene = Scene(request.imagery, resolution_m, request.area)
-    if scene.area_km2 > MOST_KM2:
-        scene.close()
-        raise InputError(
-            f"The area of {request.imagery.label} is {scene.area_km2:,.0f} km², past the limit of "
-            f"{MOST_KM2:,} km² for one run. Check its CRS, or choose a smaller area."
-        )
-    return scene
 
 
 def _cost(request: Extract, scene: Scene, predictor: Predictor, feedback: Feedback) -> Cost:

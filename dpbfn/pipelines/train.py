@@ -59,8 +59,9 @@ def train(request: Train, feedback: Feedback) -> Training:
     recipe = recipes.PAPER if request.paper_recipe else recipe
     feedback.emit(Notice(f"Training on: {device.name}. {device.note}".strip()))
     learner = Learner(network, recipe, device.id)
-    start_iou = start and _score_start(learner, start.description, description, validation)
-    if start_iou is not None:
+    start_iou = None
+    if start is not None:
+        start_iou = _score_start(learner, start.description, description, validation)
         feedback.emit(TrainingPoint(0, None, start_iou))
     weights = [dataset.weight for dataset in request.datasets]
     sampler = Sampler(Store(folder / "train"), weights, description.tile_px, request.seed)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 import shapely
@@ -53,7 +54,7 @@ def split_at(points: Array, window: Window) -> Iterator[tuple[Array, bool, tuple
     middles = (points[:-1] + points[1:]) / 2
     inside = ((middles > low) & (middles < high)).all(1)
     breaks = [0, *(np.flatnonzero(inside[:-1] != inside[1:]) + 1).tolist(), len(inside)]
-    for first, last in zip(breaks, breaks[1:], strict=False):
+    for first, last in pairwise(breaks):
         yield points[first : last + 1], bool(inside[first]), (first > 0, last < len(inside))
 
 

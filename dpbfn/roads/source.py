@@ -59,7 +59,7 @@ class RoadSource(MaskMaker):
 
     @classmethod
     def of_array(cls, grid: Grid, probability: Array, threshold: float = 0.5) -> RoadSource:
-        return cls(grid, lambda window: probability[window.slices], threshold)
+        return cls(grid, lambda window: window.of(probability), threshold)
 
     def read(self, window: Window) -> Evidence:
         return self.decide(window, self.read_probability(window))

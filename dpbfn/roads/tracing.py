@@ -33,9 +33,9 @@ def trace(source: RoadSource, ends: Array) -> shapely.LineString:
     window = Window.covering(*ends.min(0), *ends.max(0)).grown(int(60 + apart / 3))
     window = window.clipped(source.grid.window)
     probability = source.read(window).probability
-    likelihood = np.where(probability == NO_DATA, 0, probability).astype(np.float32) / CERTAIN
+    known = np.where(probability == NO_DATA, 0, probability).astype(np.float32)
     # Blurring gives a flat-topped road a ridge, which keeps the path to its middle.
-    likelihood = cv2.GaussianBlur(likelihood, (0, 0), 2)
+    likelihood = cv2.GaussianBlur(known / CERTAIN, (0, 0), 2)
     step = math.ceil(math.sqrt(likelihood.size / MOST_SEARCHED_PX))
     cost = 1 / (BARE_GROUND + likelihood[::step, ::step]) ** 1.5
     corner = np.array([window.col, window.row]) + 0.5

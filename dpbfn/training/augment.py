@@ -16,9 +16,9 @@ UNCHANGED_SHARE = 0.25
 LUMA = np.array([0.3, 0.5, 0.2])
 
 
-def vary_look(rgb: Array, random: Generator) -> Array:
+def vary_look(rgb: Array, rng: Generator) -> Array:
     """uint8 (H, W, 3) -> the same."""
-    if random.random() < UNCHANGED_SHARE:
+    if rng.random() < UNCHANGED_SHARE:
         return rgb
     for chance, change in (
         (0.8, _mix_bands),
@@ -30,59 +30,59 @@ def vary_look(rgb: Array, random: Generator) -> Array:
         (0.12, _noise),
         (0.12, _compress),
     ):
-        if random.random() < chance:
-            rgb = change(rgb, random)
+        if rng.random() < chance:
+            rgb = change(rgb, rng)
     return rgb
 
 
-def _mix_bands(rgb: Array, random: Generator) -> Array:
-    kind = random.random()
+def _mix_bands(rgb: Array, rng: Generator) -> Array:
+    kind = rng.random()
     if kind < 0.1:
-        return cv2.transform(rgb, np.tile(random.dirichlet(6 * LUMA), (3, 1)))
-    saturation = np.exp(random.uniform(-0.7, 0.6))
-    matrix = saturation * np.eye(3) + (1 - saturation) * LUMA + random.normal(0, 0.1, (3, 3))
+        return cv2.transform(rgb, np.tile(rng.dirichlet(6 * LUMA), (3, 1)))
+    saturation = np.exp(rng.uniform(-0.7, 0.6))
+    matrix = saturation * np.eye(3) + (1 - saturation) * LUMA + rng.normal(0, 0.1, (3, 3))
     matrix /= matrix.sum(1, keepdims=True)
     return cv2.transform(rgb, matrix[::-1].copy() if kind < 0.17 else matrix)
 
 
-def _tone_curve(rgb: Array, random: Generator) -> Array:
-    gamma = np.exp(random.uniform(-0.5, 0.6) + random.normal(0, 0.08, 3))
+def _tone_curve(rgb: Array, rng: Generator) -> Array:
+    gamma = np.exp(rng.uniform(-0.5, 0.6) + rng.normal(0, 0.08, 3))
     levels = np.linspace(0, 1, 256)[:, None] ** gamma
-    if random.random() < 0.3:  # a hard stretch, which clips shadows and highlights
-        levels = (levels - random.uniform(0, 0.12)) * random.uniform(1, 1.5)
+    if rng.random() < 0.3:  # a hard stretch, which clips shadows and highlights
+        levels = (levels - rng.uniform(0, 0.12)) * rng.uniform(1, 1.5)
     return cv2.LUT(rgb, (255 * levels).clip(0, 255).round().astype(np.uint8)[None])
 
 
-def _haze(rgb: Array, random: Generator) -> Array:
+def _haze(rgb: Array, rng: Generator) -> Array:
     """Uneven haze, or the shadow of a cloud."""
-    depth = random.uniform(0, 0.55, (3, 3)).astype(np.float32)
+    depth = rng.uniform(0, 0.55, (3, 3)).astype(np.float32)
     depth = cv2.resize(depth, rgb.shape[1::-1], interpolation=cv2.INTER_CUBIC).clip(0, 1)
-    veil = np.full_like(rgb, random.choice([10, 220]))
+    veil = np.full_like(rgb, rng.choice([10, 220]))
     return cv2.blendLinear(rgb, veil, 1 - depth, depth)
 
 
-def _soften(rgb: Array, random: Generator) -> Array:
+def _soften(rgb: Array, rng: Generator) -> Array:
     """Imagery of up to 2.5 times the pixel size, enlarged."""
-    scale = 1 / random.uniform(1.1, 2.5)
+    scale = 1 / rng.uniform(1.1, 2.5)
     small = cv2.resize(rgb, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
     return cv2.resize(small, rgb.shape[1::-1])
 
 
-def _sharpen(rgb: Array, random: Generator) -> Array:
-    amount = random.uniform(0.3, 1.2)
+def _sharpen(rgb: Array, rng: Generator) -> Array:
+    amount = rng.uniform(0.3, 1.2)
     return cv2.addWeighted(rgb, 1 + amount, cv2.GaussianBlur(rgb, (5, 5), 1), -amount, 0)
 
 
-def _dim(rgb: Array, random: Generator) -> Array:
-    return cv2.transform(rgb, np.diag(random.uniform(0.3, 0.9) * random.uniform(0.7, 1.1, 3)))
+def _dim(rgb: Array, rng: Generator) -> Array:
+    return cv2.transform(rgb, np.diag(rng.uniform(0.3, 0.9) * rng.uniform(0.7, 1.1, 3)))
 
 
-def _noise(rgb: Array, random: Generator) -> Array:
-    level = random.integers(2, 10)
-    noise = random.integers(-level, level + 1, rgb.shape, np.int16)
+def _noise(rgb: Array, rng: Generator) -> Array:
+    level = rng.integers(2, 10)
+    noise = rng.integers(-level, level + 1, rgb.shape, np.int16)
     return (rgb + noise).clip(0, 255).astype(np.uint8)
 
 
-def _compress(rgb: Array, random: Generator) -> Array:
-    _, data = cv2.imencode(".jpg", rgb, [cv2.IMWRITE_JPEG_QUALITY, int(random.integers(35, 85))])
+def _compress(rgb: Array, rng: Generator) -> Array:
+    _, data = cv2.imencode(".jpg", rgb, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(35, 85))])
     return np.asarray(cv2.imdecode(data, cv2.IMREAD_COLOR))

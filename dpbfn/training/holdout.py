@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,8 +39,8 @@ def places_in(store: Store, tile_px: int, seed: int) -> list[Place]:
     for chunk in store.chunks:
         for window in chunk.window.split(tile_px):
             labels = store[chunk][window.slices][..., 3]
-            if labelled := np.count_nonzero(labels <= ROAD):
-                places.append(Place(chunk, window, labelled, np.count_nonzero(labels == ROAD)))
+            if labelled := int(np.count_nonzero(labels <= ROAD)):
+                places.append(Place(chunk, window, labelled, int(np.count_nonzero(labels == ROAD))))
     return [places[index] for index in np.random.default_rng(seed).permutation(len(places))]
 
 
@@ -86,18 +87,19 @@ def cut_tiles(store: Store, places: Sequence[Place], tile_px: int) -> Array:
     """(N, tile, tile, 4). Each place has imagery around it, but only its own labels."""
     tiles = []
     for chunk, window, *_ in places:
-        frame = Window(
-            window.col - (tile_px - window.width) // 2,
-            window.row - (tile_px - window.height) // 2,
-            tile_px,
-            tile_px,
-        )
-        pixels = frame.take_mirrored(chunk.window, lambda part: store[chunk][part.slices])  # noqa: B023
+        frame = frame_of(window, tile_px)
+        pixels = frame.take_mirrored(chunk.window, partial(Window.of, array=store[chunk]))
         labels = np.full(frame.shape, UNLABELLED, np.uint8)
         labels[window.within(frame)] = pixels[window.within(frame)][..., 3]
         rgb = fill_holes(np.ascontiguousarray(pixels[..., :3]), pixels[..., 3] != NO_IMAGERY)
         tiles.append(np.dstack([rgb, labels]))
     return np.stack(tiles)
+
+
+def frame_of(window: Window, tile_px: int) -> Window:
+    """The tile that has `window` in its middle."""
+    left, top = (tile_px - window.width) // 2, (tile_px - window.height) // 2
+    return Window(window.col - left, window.row - top, tile_px, tile_px)
 
 
 def _blank(store: Store, chunk: Chunk, zone: Any) -> None:

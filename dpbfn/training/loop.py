@@ -29,7 +29,7 @@ from .learner import Learner
 from .recipes import Recipe
 from .sampling import Batch, Sampler
 
-CHECKPOINT_EVERY_S = 30
+REPORT_EVERY_S, CHECKPOINT_EVERY_S = 1, 30
 #: Validation takes at most about this share of the time.
 VALIDATION_SHARE = 0.06
 #: A longer step means that the computer slept, which must not use up the budget.
@@ -47,7 +47,7 @@ class State:
 
 def road_iou(probability: Array, labels: Array, threshold: float = 0.5) -> float:
     found, road = (probability >= level_of(threshold)) & (labels <= ROAD), labels == ROAD
-    return float(np.count_nonzero(found & road) / max(np.count_nonzero(found | road), 1))
+    return int(np.count_nonzero(found & road)) / max(int(np.count_nonzero(found | road)), 1)
 
 
 class Loop:
@@ -96,7 +96,7 @@ class Loop:
             now = time.monotonic()
             state.seconds += min(now - last_tick, LONGEST_STEP_S)
             last_tick = now
-            if state.seconds - reported < max(1, state.seconds / 200):
+            if state.seconds - reported < max(REPORT_EVERY_S, state.seconds / 200):
                 continue
             reported, loss = state.seconds, float(torch.stack(losses).mean())
             losses.clear()

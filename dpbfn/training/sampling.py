@@ -54,21 +54,21 @@ class Sampler:
 
     def batch(self, step: int, size: int) -> Batch:
         """The same step always gives the same batch, so a resumed run goes on as it would have."""
-        random = np.random.default_rng([self._seed, step])
-        return Batch(*map(np.stack, zip(*(self._crop(random) for _ in range(size)), strict=True)))
+        rng = np.random.default_rng([self._seed, step])
+        return Batch(*map(np.stack, zip(*(self._crop(rng) for _ in range(size)), strict=True)))
 
-    def _crop(self, random: Generator) -> tuple[Array, Array, Array]:
-        cell = np.searchsorted(self._cumulative, random.random() * self._cumulative[-1])
+    def _crop(self, rng: Generator) -> tuple[Array, Array, Array]:
+        cell = np.searchsorted(self._cumulative, rng.random() * self._cumulative[-1])
         pixels = self._store[self._store.chunks[self._chunk[cell]]]
         size = np.array(pixels.shape[1::-1])
-        centre = self._cells[cell, :2] + random.uniform(0, CELL_PX, 2)
+        centre = self._cells[cell, :2] + rng.uniform(0, CELL_PX, 2)
         # Keep most of the crop on real ground: past the chunk's edge it is mirrored.
         inset = np.minimum(size / 2, 0.4 * self._tile_px)
         centre = centre.clip(inset, size - inset).astype(int)
         low = np.maximum(centre - int(1.1 * self._tile_px), 0)
         high = centre + int(1.1 * self._tile_px)
         near = pixels[low[1] : high[1], low[0] : high[0]]
-        turn = _orientation(random)
+        turn = _orientation(rng)
         shift = centre - low - turn @ np.full(2, self._tile_px // 2)
         placement = np.column_stack([turn, shift])
 
@@ -80,19 +80,19 @@ class Sampler:
         labels = cv2.extractChannel(near, 3)
         state = warp(labels, cv2.INTER_NEAREST)
         road = warp((labels == ROAD) * np.uint8(255), cv2.INTER_LINEAR)
-        rgb = vary_look(warp(cv2.cvtColor(near, cv2.COLOR_RGBA2RGB), cv2.INTER_LINEAR), random)
+        rgb = vary_look(warp(cv2.cvtColor(near, cv2.COLOR_RGBA2RGB), cv2.INTER_LINEAR), rng)
         return fill_holes(rgb, state != NO_IMAGERY), road, (state <= ROAD).astype(np.uint8)
 
 
-def _orientation(random: Generator) -> Array:
+def _orientation(rng: Generator) -> Array:
     """A 2 x 2 map from the crop's pixels to the chunk's."""
-    sharp = random.random() < SHARP_SHARE
-    angle = random.integers(4) * math.pi / 2 if sharp else random.uniform(0, 2 * math.pi)
+    sharp = rng.random() < SHARP_SHARE
+    angle = rng.integers(4) * math.pi / 2 if sharp else rng.uniform(0, 2 * math.pi)
     turn = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
-    turn[:, 0] *= random.choice([-1, 1])
+    turn[:, 0] *= rng.choice([-1, 1])
     if sharp:
         return turn.round()
-    return turn * np.exp(random.uniform(-0.2, 0.3) + random.uniform(-0.06, 0.06, 2))
+    return turn * np.exp(rng.uniform(-0.2, 0.3) + rng.uniform(-0.06, 0.06, 2))
 
 
 def _cells(labels: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Training data, resampled once and kept in one memory-mapped file, so that it may exceed memory."""
+"""Training data, resampled once into one memory-mapped file, so that it may exceed memory."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
@@ -45,7 +46,7 @@ class Store:
         self.chunks = from_plain(
             tuple[Chunk, ...], json.loads((folder / "chunks.json").read_bytes())
         )
-        mode = "r+" if writable else "r"
+        mode: Literal["r", "r+"] = "r+" if writable else "r"
         self._pixels = np.memmap(folder / "pixels", np.uint8, mode) if self.chunks else np.empty(0)
 
     def __getitem__(self, chunk: Chunk) -> Array:
@@ -60,7 +61,7 @@ def write_store(
     with staged(folder) as scratch:
         with (scratch / "pixels").open("wb") as file:
             for dataset, pixels, corners in _read(datasets, resolution_m, feedback):
-                chunks.append(Chunk(dataset, file.tell(), *pixels.shape[:2], corners))
+                chunks.append(Chunk(dataset, file.tell(), len(pixels), pixels.shape[1], corners))
                 file.write(pixels.data)
         (scratch / "chunks.json").write_text(json.dumps([asdict(chunk) for chunk in chunks]))
 

@@ -87,7 +87,7 @@ class CorrectPanel(QGroupBox):
         return next((tool for tool in self.tools.values() if tool.isActive()), None)
 
     def eventFilter(self, watched: QObject, event: Any) -> bool:
-        """While a tool is active its keys come before QGIS's own shortcuts, such as S and Ctrl+Z."""
+        """An active tool's keys come before QGIS's own shortcuts, such as S and Ctrl+Z."""
         kind = event.type()
         if kind not in (QEvent.Type.ShortcutOverride, QEvent.Type.KeyPress):
             return False
@@ -199,7 +199,8 @@ def _tool_table() -> list[tuple[type[map_tools.Tool], str, str, str]]:
             tr("Reviewed"),
             "V",
             tr(
-                "Drag a box, or click corners and right-click, around ground where every road is right."
+                "Drag a box, or click corners and right-click, around ground where every road is "
+                "right."
             ),
         ),
         (

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from qgis.gui import QgisInterface, QgsDockWidget, QgsScrollArea
 from qgis.PyQt.QtCore import Qt, QUrl
-from qgis.PyQt.QtGui import QDesktopServices
 from qgis.PyQt.QtWidgets import QFrame, QTextBrowser, QVBoxLayout, QWidget
 
 from ..common import NAME, ROOT, tr
@@ -53,7 +52,6 @@ class Dock(QgsDockWidget):
     def close_down(self) -> None:
         for panel in (self.extract, self.correct, self.train):
             panel.close_down()
-
 
     def _open_manual(self) -> None:
         """In a window of QGIS's own: many computers have no program for Markdown."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import html
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from qgis.core import Qgis, QgsProject, QgsRasterLayer
 from qgis.PyQt.QtWidgets import QFileDialog, QInputDialog, QWidget
@@ -59,9 +60,9 @@ class ExportActions:
         if path is None:
             return
         operations.refuse_open_files(QgsProject.instance(), path)
-        outputs = {part: str(path), "overwrite": True}
+        outputs: dict[str, Any] = {part: str(path), "overwrite": True}
         if bench.run is not None:
-            request = Derive(bench.library.roads(bench.run), **outputs)  # type: ignore[arg-type]
+            request = Derive(bench.library.roads(bench.run), **outputs)
             bench.ask(request, then or self._announce, tr("Exporting roads"))
         elif (found := self._corrected_imagery()) is not None:
             work = partial(operations.derive_from_corrections, bench.engine, *found, **outputs)
@@ -82,12 +83,13 @@ class ExportActions:
         if corrections is None or not corrections.stamp:
             raise InputError(
                 tr(
-                    "Nothing is labelled yet. Correct the roads in an area, and mark it as reviewed."
+                    "Nothing is labelled yet. Correct the roads in an area, and mark it as "
+                    "reviewed."
                 )
             )
         area = operations.area_of_corrections(corrections.path, layer)
         source = source_of(self._bench, layer, area, operations.resolution_of(settings.MODEL.get()))
-        return source and (source, str(corrections.path))
+        return (source, str(corrections.path)) if source else None
 
     def _announce(self, files: Files) -> None:
         self._bench.say(tr("Exported to {0}").format(files.paths[0]), Qgis.MessageLevel.Success)

@@ -70,7 +70,8 @@ class SetupPanel(QGroupBox):
         if installation().was_proven:
             self.text.setText(
                 tr(
-                    "The engine's libraries must be brought up to date. Only what changed is downloaded."
+                    "The engine's libraries must be brought up to date. Only what changed is "
+                    "downloaded."
                 )
             )
             self.button.setText(tr("Update engine"))

@@ -88,6 +88,7 @@ class TrainingDialog(QDialog):
         buttons.rejected.connect(self.hide)
         for button in (self.preview, self.discard, self.resume, self.stop, self.train):
             buttons.addButton(button, QDialogButtonBox.ButtonRole.ActionRole)
+        buttons.button(QDialogButtonBox.StandardButton.Close).setAutoDefault(False)
         self.train.setDefault(True)
         layout = QVBoxLayout(self)
         layout.setSizeConstraint(QVBoxLayout.SizeConstraint.SetMinimumSize)
@@ -100,6 +101,7 @@ class TrainingDialog(QDialog):
             self.progress,
         ):
             layout.addWidget(widget)
+        layout.setStretchFactor(self.curves, 1)
         layout.addStretch()
         layout.addWidget(buttons)
         self.resize(600, 400)
@@ -190,7 +192,8 @@ class TrainingDialog(QDialog):
         picture.loadFromData(outcome[1])
         self._show_picture(picture)
         amounts = tr(
-            "{0:.2f} km² are labelled, and {1:.1%} of that is road (yellow). Dark ground is not used."
+            "{0:.2f} km² are labelled, and {1:.1%} of that is road (yellow). Dark ground is not "
+            "used."
         )
         self.message.setText(
             summary.problem or amounts.format(summary.labelled_km2, summary.road_share)

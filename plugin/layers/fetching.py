@@ -12,8 +12,7 @@ from typing import Any
 
 import numpy as np
 from osgeo import gdal
-from qgis.core import Qgis, QgsGeometry, QgsRasterBlockFeedback, QgsRasterLayer, QgsRectangle
-from qgis.PyQt.QtCore import QThread
+from qgis.core import QgsGeometry, QgsRasterLayer, QgsRectangle
 
 from ...dpbfn.errors import InputError, OutputError
 from ...dpbfn.events import Feedback, Notice
@@ -21,6 +20,7 @@ from ...dpbfn.files import fingerprint
 from ...dpbfn.inputs import COARSEST_FACTOR, Imagery
 from ..common import tr
 from .geometry import Ground
+from .provider_reader import ProviderReader
 
 CHUNK_PX = 1024
 #: A tile of the model that touches the area may reach this far beyond it.
@@ -29,10 +29,8 @@ SERVER_TILE_PX = 256
 ASK_ABOVE_TILES, MOST_TILES = 2_000, 200_000
 #: Pixel sizes are powers of this, so that nearby views share one grid.
 SCALE_STEP = 1.05
-ATTEMPTS = 3
-#: Servers choose a zoom level by it, so it must not follow the screen.
-DPI = 96
-PICTURES = (Qgis.DataType.ARGB32, Qgis.DataType.ARGB32_Premultiplied)
+#: Column, row, width and height.
+Chunk = tuple[int, int, int, int]
 
 
 class Fetch:
@@ -73,39 +71,32 @@ class Fetch:
                 ).format(layer.name(), self.tiles, MOST_TILES)
             )
         self.name = fingerprint(layer.source(), imagery, region.asWkt(), resolution_m)
-        self._provider = layer.dataProvider().clone()
-        self._provider.setDpi(DPI)
-        self._provider.enableProviderResampling(True)
-        self._provider.setZoomedInResamplingMethod(_resampling(self._provider, "Bilinear"))
-        self._provider.setZoomedOutResamplingMethod(_resampling(self._provider, "Bilinear"))
-        self._provider.moveToThread(None)
+        self._reader = ProviderReader(layer, imagery.bands)
 
     def run(self, home: Path, feedback: Feedback) -> Path:
         """Chunks that an earlier attempt finished in `home` are kept."""
         folder = home / self.name
         folder.mkdir(parents=True, exist_ok=True)
-        self._provider.moveToThread(QThread.currentThread())
-        try:
+        with self._reader:
             return self._fetch_all(folder, feedback)
-        finally:
-            self._provider = None
 
     def discard(self, home: Path) -> None:
         shutil.rmtree(home / self.name, ignore_errors=True)
 
     def _fetch_all(self, folder: Path, feedback: Feedback) -> Path:
         mosaic, chunks = folder / "imagery.vrt", self._chunks()
-        paths, holes, total, errors = [], 0, 0, []
+        paths, holes, total = [], 0, 0
         for index, chunk in enumerate(chunks):
             feedback.progress(tr("Reading the imagery"), index / len(chunks))
             path = folder / f"{chunk[0]}_{chunk[1]}.tif"
             total += chunk[2] * chunk[3]
             if not path.exists():
                 mosaic.unlink(missing_ok=True)
-                bands, valid, failures = self._read_patiently(chunk, feedback)
-                if failures or (self._is_picture and not valid.all()):
+                bands, valid, doubtful = self._reader.read(
+                    self._extent(chunk), *chunk[2:], feedback
+                )
+                if doubtful:
                     holes += int(valid.size - valid.sum())
-                    errors += failures
                     path = path.with_suffix(".holes.tif")  # to be tried again another time
                 self._write(path, chunk, bands, valid)
             paths.append(str(path))
@@ -118,7 +109,8 @@ class Fetch:
             )
         if holes:
             notice = tr(
-                "{0:.1%} of {1} here was blank or could not be fetched. That ground is no-data in the result."
+                "{0:.1%} of {1} here was blank or could not be fetched. That ground is no-data "
+                "in the result."
             )
             feedback.emit(Notice(notice.format(holes / total, self._imagery.label)))
         if not mosaic.exists():
@@ -129,12 +121,8 @@ class Fetch:
             gdal.BuildVRT(str(mosaic), paths, outputBounds=bounds).FlushCache()
         return mosaic
 
-    @property
-    def _is_picture(self) -> bool:
-        return self._provider.dataType(1) in PICTURES
-
-    def _chunks(self) -> list[tuple[int, int, int, int]]:
-        """(column, row, width, height) of each chunk near the region."""
+    def _chunks(self) -> list[Chunk]:
+        """Those near the region."""
         chunks = [
             (col, row, min(CHUNK_PX, self._right - col), min(CHUNK_PX, self._bottom - row))
             for row in range(self._top, self._bottom, CHUNK_PX)
@@ -143,45 +131,13 @@ class Fetch:
         reach = CONTEXT_PX * max(self._step)
         return [one for one in chunks if self._region.intersects(self._extent(one).buffered(reach))]
 
-    def _extent(self, chunk: tuple[int, int, int, int]) -> QgsRectangle:
+    def _extent(self, chunk: Chunk) -> QgsRectangle:
         (col, row, width, height), (across, down) = chunk, self._step
         return QgsRectangle(
             col * across, -(row + height) * down, (col + width) * across, -row * down
         )
 
-    def _read_patiently(
-        self, chunk: tuple[int, int, int, int], feedback: Feedback
-    ) -> tuple[Any, Any, list[str]]:
-        """A failed tile arrives transparent, and often with no error. Good ones are cached."""
-        for attempt in range(ATTEMPTS):
-            feedback.cancelled.wait(0.2 * attempt)
-            report = QgsRasterBlockFeedback()
-            with feedback.calling_on_cancel(report.cancel):
-                bands, valid = self._read(chunk, report)
-            feedback.check()
-            if not report.errors() and (valid.all() or not self._is_picture):
-                break
-        return bands, valid, report.errors()
-
-    def _read(
-        self, chunk: tuple[int, int, int, int], report: QgsRasterBlockFeedback
-    ) -> tuple[Any, Any]:
-        width, height = chunk[2:]
-        numbers = self._imagery.bands or ((1, 2, 3) if self._provider.bandCount() >= 3 else (1,))
-        blocks = [
-            self._provider.block(n, self._extent(chunk), width, height, report) for n in numbers
-        ]
-        if not all(block.isValid() and not block.isEmpty() for block in blocks):
-            report.appendError("no data was returned")
-            return np.zeros((3, height, width), np.uint8), np.zeros((height, width), bool)
-        if self._is_picture:
-            bgra = np.frombuffer(bytes(blocks[0].data()), np.uint8).reshape(height, width, 4)
-            return bgra[..., 2::-1].transpose(2, 0, 1), bgra[..., 3] > 250
-        bands = np.stack([block.as_numpy(use_masking=False) for block in blocks])
-        blank = [np.ma.getmaskarray(block.as_numpy(use_masking=True)) for block in blocks]
-        return bands, ~np.all(blank, axis=0) & (not report.errors())
-
-    def _write(self, path: Path, chunk: tuple[int, int, int, int], bands: Any, valid: Any) -> None:
+    def _write(self, path: Path, chunk: Chunk, bands: Any, valid: Any) -> None:
         partial, box = path.with_suffix(".partial"), self._extent(chunk)
         eight_bit = bands.dtype == np.uint8
         bands = np.concatenate([bands, 255 * valid[None]]).astype(
@@ -206,11 +162,6 @@ class Fetch:
         if not written:
             raise OutputError(tr("Cannot write {0}. Free some space on that disk.").format(path))
         partial.replace(path)
-
-
-def _resampling(provider: Any, name: str) -> Any:
-    """The enum moved in QGIS 3.42."""
-    return getattr(type(provider.zoomedInResamplingMethod()), name)
 
 
 def _refuse_coarse(layer: QgsRasterLayer, ground: Ground, resolution_m: float) -> None:

@@ -44,7 +44,8 @@ class ImagerySource:
         if not layer.isValid():
             raise InputError(
                 tr(
-                    "{0} cannot be read: its file or service is missing. Repair the layer's data source."
+                    "{0} cannot be read: its file or service is missing. Repair the layer's data "
+                    "source."
                 ).format(layer.name())
             )
         self.layer_id, self.name, self.resolution_m = layer.id(), layer.name(), resolution_m

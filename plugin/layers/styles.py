@@ -93,7 +93,7 @@ def corrections(layer: QgsVectorLayer) -> None:
         (layout.REVIEWED, QgsFillSymbol.createSimple(outline), tr("Reviewed area")),
     ]
     _categorise(layer, layout.KIND, kinds)
-    layer.setOpacity(0.65)
+    layer.setOpacity(0.45)
 
 
 def eraser(layer: QgsVectorLayer) -> None:

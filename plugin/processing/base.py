@@ -71,8 +71,11 @@ class Algorithm(QgsProcessingAlgorithm):
         self, values: Values, context: QgsProcessingContext, feedback: Any
     ) -> bool:
         self.engine = self._get_engine()
-        with _as_processing_errors():
+        self._refusal: Exception | None = None
+        try:
             self.prepare_job(values, context)
+        except (DpbfnError, OSError) as error:
+            self._refusal = error  # raised from here, scripts would get no message
         return True
 
     def processAlgorithm(
@@ -98,6 +101,8 @@ class Algorithm(QgsProcessingAlgorithm):
         if feedback.isCanceled():
             ours.cancelled.set()
         with _as_processing_errors():
+            if self._refusal is not None:
+                raise self._refusal
             return self.run_job(values, context, ours)
 
     def add(self, parameter: Any, advanced: bool = False, optional: bool = False) -> None:

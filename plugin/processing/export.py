@@ -39,7 +39,8 @@ class ExportLabels(Algorithm):
             "result's probability raster or, with none, from the corrections alone.\n"
             "The training dataset needs the imagery and the corrections. Ground that you have not "
             "reviewed is marked unlabelled in it.\n"
-            "Results and corrections are in the folder beside the project whose name ends in _roads."
+            "Results and corrections are in the folder beside the project whose name ends in "
+            "_roads."
         )
 
     def initAlgorithm(self, config: object = None) -> None:
@@ -108,7 +109,8 @@ class ExportLabels(Algorithm):
         if layer is None or self._corrections is None:
             raise InputError(
                 tr(
-                    "A dataset, or an export with no probability raster, needs the imagery and a corrections file."
+                    "A dataset, or an export with no probability raster, needs the imagery and a "
+                    "corrections file."
                 )
             )
         area = operations.area_of_corrections(Path(self._corrections), layer)

@@ -86,7 +86,7 @@ class TrainModel(Algorithm):
         start = IMAGENET if preset else self.text(values, "MODEL", context) or BUNDLED
         resolution_m = training.resolution_for(start, self.number(values, "RESOLUTION", context))
         self._folder = self.text(values, "DATASET", context)
-        has_imagery = self.text(values, "INPUT", context) is not None
+        has_imagery = values.get("INPUT") is not None
         if not (has_imagery or self._folder):
             raise InputError(tr("Choose imagery with labels, or a dataset folder."))
         self._sources = [self.pair(values, context, resolution_m)] if has_imagery else []

@@ -101,7 +101,8 @@ class Corrections(QObject):
         done, stored = provider.addFeatures(added) if added else (True, [])
         if not (done and provider.deleteFeatures([feature.id() for feature in removed])):
             message = tr(
-                "Cannot save the correction in {0}. Check that the disk is not full and the file not locked."
+                "Cannot save the correction in {0}. Check that the disk is not full and the file "
+                "not locked."
             )
             self.failed.emit(OutputError(message.format(self.path)))
             return False

@@ -6,6 +6,7 @@ After an edit, the lines around it are redrawn at once, and the stored mask afte
 from __future__ import annotations
 
 from functools import partial
+from typing import Any
 
 from qgis.core import QgsFeature, QgsGeometry, QgsRectangle
 from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
@@ -108,9 +109,8 @@ class Refresher(QObject):
             self._library.legend.show_live(run, False)
             return
         paths = {part: self._library.new_path(run, part) for part in stale}
-        request = Derive(
-            self._library.roads(run), **{part: str(path) for part, path in paths.items()}
-        )
+        outputs: dict[str, Any] = {part: str(path) for part, path in paths.items()}
+        request = Derive(self._library.roads(run), **outputs)
 
         def finish(_: object) -> None:
             self._files_job = None
@@ -118,9 +118,13 @@ class Refresher(QObject):
             self.lines_changed.emit()
             self.follow(run)
 
+        def forget() -> None:
+            if self._files_job is job:
+                self._files_job = None
+
         work = partial(self._engine.run, request)
         self._files_job = job = self._jobs.start(work, finish, tr("Updating the roads"))
-        job.ended.connect(lambda: self._files_job is job and self._stop_rebuilding())
+        job.ended.connect(forget)
 
 
 def _apply(changes: LineChanges, library: Library, run: Run) -> bool:

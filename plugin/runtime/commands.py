@@ -33,11 +33,10 @@ def run_command(
     last: deque[str] = deque(maxlen=4)
 
     def follow() -> None:
-        for line in process.stdout or ():
-            if text := line.decode(errors="replace").strip():
-                last.append(text)
-                log(text)
-                on_line(text)
+        for text in processes.lines_of(process.stdout):
+            last.append(text)
+            log(text)
+            on_line(text)
 
     follower = threading.Thread(target=follow, daemon=True)
     follower.start()

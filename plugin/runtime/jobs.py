@@ -30,6 +30,7 @@ class Job(QObject):
         super().__init__()
         self._work = work
         self.feedback = Feedback(self._event.emit)
+        self.delivered = False
         self.idle = threading.Event()
         self.idle.set()
         self._event.connect(self.reported, Qt.ConnectionType.QueuedConnection)
@@ -61,7 +62,8 @@ class Job(QObject):
 
     def _finish(self, outcome: Any) -> None:
         if not self.feedback.cancelled.is_set():
-            (self.failed if isinstance(outcome, DpbfnError) else self.succeeded).emit(outcome)
+            self.delivered = not isinstance(outcome, DpbfnError)
+            (self.succeeded if self.delivered else self.failed).emit(outcome)
         self.ended.emit()
 
 
@@ -105,7 +107,7 @@ class Jobs(QObject):
         self.running: dict[Job, QgsTask | None] = {}
 
     def start(self, work: Work, then: Callable[[Any], None] | None = None, title: str = "") -> Job:
-        """A job with a title is a QGIS task. Others are quick, and must not wait for a free slot."""
+        """A job with a title is a QGIS task. Others are quick, and must not wait for a slot."""
         job = Job(work)
         if then is not None:
             job.succeeded.connect(then)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import ntpath
 import posixpath
-import subprocess  # nosec B404: always an argument list, never a shell
+import subprocess  # nosec B404
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 #: Each of these would make the engine load QGIS's libraries or data, or install into QGIS.
@@ -66,5 +66,12 @@ def start(
     low_priority: bool = False,
     **streams: Any,
 ) -> subprocess.Popen[bytes]:
+    """Always a list of arguments, never a shell."""
     flags = creation_flags(sys.platform == "win32", low_priority)
     return subprocess.Popen(command, env=environment, creationflags=flags, **streams)  # nosec B603
+
+
+def lines_of(stream: Any) -> Iterator[str]:
+    """What a child prints, until it ends."""
+    with stream:
+        yield from filter(None, (line.decode(errors="replace").strip() for line in stream))

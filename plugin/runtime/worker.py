@@ -117,11 +117,9 @@ class Worker:
         self._replies.put(None)
 
     def _drain(self, log: Callable[[str], None]) -> None:
-        with self._stream("stderr") as lines:
-            for line in lines:
-                if text := line.decode(errors="replace").rstrip():
-                    self._last_words.append(text)
-                    log(text)
+        for text in processes.lines_of(self._process.stderr):
+            self._last_words.append(text)
+            log(text)
 
     def _death(self) -> EngineError:
         self.close()

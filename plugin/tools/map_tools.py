@@ -1,4 +1,4 @@
-"""The map tools. Each shows what it is about to do, and hands the finished gesture to the editor."""
+"""The map tools. Each shows what it is about to do, and hands the gesture to the editor."""
 
 from __future__ import annotations
 

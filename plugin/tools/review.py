@@ -10,7 +10,6 @@ from qgis.PyQt.QtCore import Qt, pyqtSignal
 from ...dpbfn.requests import FindDoubts
 from ...dpbfn.results import Doubt, Doubts
 from ..common import tr
-from ..layers import styles
 from ..layers.geometry import reprojected
 from ..project.records import CENTRELINES
 from ..runtime.jobs import Job
@@ -23,7 +22,7 @@ SURROUNDINGS_M = 200
 class Review(Tool):
     """`moved` gives what to tell the user about the place now shown."""
 
-    name, colour = "review", styles.BRIDGE
+    name, colour = "review", "white"
     moved = pyqtSignal(str)
     places: tuple[Doubt, ...] = ()
     position = 0

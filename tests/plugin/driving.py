@@ -36,12 +36,14 @@ def pixels(path):
     return gdal.Open(str(path)).ReadAsArray()
 
 
-def on_scene(path):
+def on_scene(path, resampling="near"):
     """A raster resampled onto the generated scene's grid, by GDAL. 255 where it has no data."""
     x, y = CORNER
     bounds = (x, y - SIZE, x + SIZE, y)
     options = {"dstSRS": CRS, "outputBounds": bounds, "width": SIZE, "height": SIZE}
-    return gdal.Warp("", str(path), format="MEM", dstNodata=255, **options).ReadAsArray()
+    return gdal.Warp(
+        "", str(path), format="MEM", dstNodata=255, resampleAlg=resampling, **options
+    ).ReadAsArray()
 
 
 def iou(mask, truth):
@@ -135,7 +137,9 @@ class User:
             self.click(self.dock.correct.buttons[name])
 
     def on_screen(self, col, row):
-        to_view = QgsCoordinateTransform(QgsCoordinateReferenceSystem(CRS), self.project.crs(), self.project)
+        to_view = QgsCoordinateTransform(
+            QgsCoordinateReferenceSystem(CRS), self.project.crs(), self.project
+        )
         point = self.canvas.getCoordinateTransform().transform(to_view.transform(place(col, row)))
         return QPoint(round(point.x()), round(point.y()))
 
@@ -165,7 +169,9 @@ class User:
 
     def colour_at(self, col, row):
         self.drawn()
-        return np.array(self.canvas.grab().toImage().pixelColor(self.on_screen(col, row)).getRgb()[:3])
+        return np.array(
+            self.canvas.grab().toImage().pixelColor(self.on_screen(col, row)).getRgb()[:3]
+        )
 
     def screenshot(self, path, widget=None):
         self.drawn()

@@ -1,4 +1,4 @@
-"""Run by QGIS at start-up: installs the zip as a user would, then runs pytest in the application."""
+"""Run by QGIS at start-up: installs the zip as a user would, then runs pytest there."""
 
 import json
 import os

@@ -31,7 +31,9 @@ def polygon_layer(*boxes):
     layer = QgsVectorLayer(f"Polygon?crs={CRS}", "areas", "memory")
     for left, top, right, bottom in boxes:
         feature = QgsFeature()
-        feature.setGeometry(QgsGeometry.fromRect(QgsRectangle(place(left, top), place(right, bottom))))
+        feature.setGeometry(
+            QgsGeometry.fromRect(QgsRectangle(place(left, top), place(right, bottom)))
+        )
         layer.dataProvider().addFeature(feature)
     return layer
 
@@ -131,7 +133,9 @@ def test_a_view_that_misses_the_layer_is_explained_with_its_name_as_text(user, i
 
 @pytest.mark.parametrize("crs", ["EPSG:4326", "+proj=ortho +lat_0=40 +lon_0=-70", "ESRI:54009"])
 def test_a_view_larger_than_the_globe_still_finds_the_layer(user, imagery, crs):
-    user.project.setCrs(system := QgsCoordinateReferenceSystem(crs if ":" in crs else f"PROJ:{crs}"))
+    user.project.setCrs(
+        system := QgsCoordinateReferenceSystem(crs if ":" in crs else f"PROJ:{crs}")
+    )
     reach = 400 if system.isGeographic() else 3e7
     user.canvas.setExtent(QgsRectangle(-reach, -reach, reach, reach))
     assert areas.in_view(user.canvas, imagery).area() == pytest.approx(SIZE**2, rel=0.001)
@@ -139,8 +143,14 @@ def test_a_view_larger_than_the_globe_still_finds_the_layer(user, imagery, crs):
 
 def test_the_slider_previews_then_stores_a_new_mask_without_the_network(user, run):
     probability = Path(user.layer("probability").source())
-    written, before, slider = probability.stat().st_mtime_ns, user.mask(), user.dock.extract.result.slider
-    user.project.layerTreeRoot().findLayer(user.layer("centrelines")).setItemVisibilityChecked(False)
+    written, before, slider = (
+        probability.stat().st_mtime_ns,
+        user.mask(),
+        user.dock.extract.result.slider,
+    )
+    user.project.layerTreeRoot().findLayer(user.layer("centrelines")).setItemVisibilityChecked(
+        False
+    )
     user.drawn()
     picture = user.canvas.grab().toImage()
     slider.setSliderDown(True)
@@ -168,7 +178,9 @@ def test_runs_are_kept_apart_and_can_be_deleted_with_their_files(user, run, ques
 def test_extending_joins_views_into_one_network(user, run):
     whole, lines = user.mask(), user.layer("centrelines").featureCount()
     user.look_at(-300, -20, 340, 660)
-    user.canvas.setExtent(QgsRectangle(place(340 - user.canvas.extent().width(), -20), place(340, 660)))
+    user.canvas.setExtent(
+        QgsRectangle(place(340 - user.canvas.extent().width(), -20), place(340, 660))
+    )
     user.extract()
     assert (user.mask() == 255).any()
     user.canvas.setCenter(place(300 + user.canvas.extent().width() / 2, 320))
@@ -181,9 +193,13 @@ def test_extending_joins_views_into_one_network(user, run):
 def test_the_crs_no_data_and_bands_set_in_qgis_win(user, scene, truth, tmp_path):
     """The file has no CRS, noise in band 1, its colours in bands 4, 3, 2, and a grey collar."""
     source = gdal.Open(str(scene / "scene.tif"))
-    bands = np.concatenate([np.random.default_rng(0).integers(0, 255, (1, SIZE, SIZE)), source.ReadAsArray()[::-1]])
+    bands = np.concatenate(
+        [np.random.default_rng(0).integers(0, 255, (1, SIZE, SIZE)), source.ReadAsArray()[::-1]]
+    )
     bands[1:, :100] = 77
-    file = gdal.GetDriverByName("GTiff").Create(str(tmp_path / "a #1 ü.tif"), SIZE, SIZE, 4, options=["PHOTOMETRIC=MINISBLACK"])
+    file = gdal.GetDriverByName("GTiff").Create(
+        str(tmp_path / "a #1 ü.tif"), SIZE, SIZE, 4, options=["PHOTOMETRIC=MINISBLACK"]
+    )
     file.SetGeoTransform(source.GetGeoTransform())
     file.WriteArray(bands)
     file.Close()
@@ -201,8 +217,12 @@ def test_the_crs_no_data_and_bands_set_in_qgis_win(user, scene, truth, tmp_path)
     assert iou(mask, truth) > GOOD_IOU
 
 
-def test_an_image_with_no_georeference_asks_for_its_pixel_size(user, scene, truth, tmp_path, monkeypatch):
-    gdal.Translate(str(tmp_path / "photo.png"), str(scene / "scene.tif"), width=2 * SIZE, height=2 * SIZE)
+def test_an_image_with_no_georeference_asks_for_its_pixel_size(
+    user, scene, truth, tmp_path, monkeypatch
+):
+    gdal.Translate(
+        str(tmp_path / "photo.png"), str(scene / "scene.tif"), width=2 * SIZE, height=2 * SIZE
+    )
     (tmp_path / "photo.png.aux.xml").unlink()
     layer = user.add(tmp_path / "photo.png", "photo")
     user.canvas.setExtent(layer.extent())
@@ -214,10 +234,19 @@ def test_an_image_with_no_georeference_asks_for_its_pixel_size(user, scene, trut
     assert iou(pixels(user.layer("mask").source()), truth) > GOOD_IOU
 
 
-@pytest.mark.parametrize(("driver", "suffix"), [("GPKG", "gpkg"), ("MBTiles", "mbtiles"), ("ENVI", "bil")])
-def test_containers_and_formats_that_qgis_reads_for_the_engine(user, scene, truth, tmp_path, driver, suffix):
+@pytest.mark.parametrize(
+    ("driver", "suffix"), [("GPKG", "gpkg"), ("MBTiles", "mbtiles"), ("ENVI", "bil")]
+)
+def test_containers_and_formats_that_qgis_reads_for_the_engine(
+    user, scene, truth, tmp_path, driver, suffix
+):
     options = ["ZOOM_LEVEL_STRATEGY=UPPER"] if driver == "MBTiles" else []
-    gdal.Translate(str(path := tmp_path / f"scene.{suffix}"), str(scene / "scene.tif"), format=driver, creationOptions=options)
+    gdal.Translate(
+        str(path := tmp_path / f"scene.{suffix}"),
+        str(scene / "scene.tif"),
+        format=driver,
+        creationOptions=options,
+    )
     user.add(path)
     user.look_at()
     user.extract()

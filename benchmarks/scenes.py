@@ -1,0 +1,74 @@
+"""Benchmark inputs, made once from the real Massachusetts tiles and kept in .build/bench."""
+
+import os
+from collections.abc import Callable
+from itertools import cycle, product
+from pathlib import Path
+
+import numpy as np
+import rasterio
+from affine import Affine
+from rasterio.enums import MaskFlags, Resampling
+from rasterio.shutil import copy
+from rasterio.vrt import WarpedVRT
+
+DATA = Path(os.environ.get("DPBFN_DATA", "../shared/data"))
+FOLDER = Path(__file__).absolute().parent.parent / ".build/bench"
+TILE_PX = 1500
+LAYOUT = {"driver": "GTiff", "tiled": True, "compress": "deflate", "zlevel": 1}
+
+
+def _made(name: str, make: Callable[[Path], None]) -> Path:
+    if not (path := FOLDER / name).exists():
+        FOLDER.mkdir(parents=True, exist_ok=True)
+        make(partial := FOLDER / "partial.tif")
+        partial.rename(path)
+    return path
+
+
+def mosaic(across: int, down: int) -> Path:
+    """Whole tiles of 2.25 km² side by side, with no gaps that could be skipped."""
+
+    def make(path: Path) -> None:
+        tiles = []
+        for file in sorted(DATA.glob("massachusetts/*/images/*.tif"), reverse=True):
+            with rasterio.open(file) as tile:
+                if tile.shape == (TILE_PX,) * 2 and MaskFlags.all_valid in tile.mask_flag_enums[0]:
+                    tiles.append(file)
+        size = {"width": across * TILE_PX, "height": down * TILE_PX, "count": 3, "dtype": "uint8"}
+        place = {"crs": "EPSG:26986", "transform": Affine(1, 0, 200_000, 0, -1, 900_000)}
+        with rasterio.open(path, "w", **size, **place, **LAYOUT) as output:
+            for (row, col), file in zip(product(range(down), range(across)), cycle(tiles)):
+                with rasterio.open(file) as tile:
+                    window = TILE_PX * np.array([(row, row + 1), (col, col + 1)])
+                    output.write(tile.read(), window=window.tolist())
+
+    return _made(f"mosaic_{across}x{down}.tif", make)
+
+
+def in_degrees(source: Path) -> Path:
+    def make(path: Path) -> None:
+        with (
+            rasterio.open(source) as file,
+            WarpedVRT(file, crs="EPSG:4326", resampling=Resampling.cubic) as warped,
+        ):
+            copy(warped, path, **LAYOUT)
+
+    return _made(f"degrees_{source.name}", make)
+
+
+def fine(source: Path, pixel_m: float = 0.3) -> Path:
+    """As fine imagery is delivered: JPEG tiles with overviews."""
+
+    def make(path: Path) -> None:
+        with rasterio.open(source) as file:
+            size = {"width": round(file.width / pixel_m), "height": round(file.height / pixel_m)}
+            transform = file.transform * Affine.scale(pixel_m)
+            with WarpedVRT(
+                file, transform=transform, resampling=Resampling.bilinear, **size
+            ) as big:
+                copy(big, path, driver="GTiff", tiled=True, compress="jpeg", photometric="ycbcr")
+        with rasterio.open(path, "r+") as file:
+            file.build_overviews([2, 4, 8], Resampling.average)
+
+    return _made(f"fine_{source.name}", make)

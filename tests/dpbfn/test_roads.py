@@ -1,0 +1,190 @@
+import numpy as np
+import pytest
+import rasterio.features
+import shapely
+from affine import Affine
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.ndimage import gaussian_filter
+from shapely import LineString, Point
+
+from dpbfn import jobs, sample
+from dpbfn.errors import InputError
+from dpbfn.evaluation.network import NetworkTally
+from dpbfn.events import Feedback
+from dpbfn.imagery import ground
+from dpbfn.imagery.grid import Grid
+from dpbfn.inputs import Labels
+from dpbfn.requests import Compare
+from dpbfn.roads.centrelines import network_of
+from dpbfn.roads.doubts import doubtful_places
+from dpbfn.roads.lines import in_pixels
+from dpbfn.roads.source import RoadSource
+from dpbfn.roads.tracing import trace
+from tests.dpbfn.support import degrees, on_map, read_lines, write_vector
+
+
+def drawn(lines, width=7, size=300):
+    shapes = shapely.buffer(lines, width / 2)
+    return rasterio.features.rasterize(shapes, (size, size), default_value=254, dtype="uint8")
+
+
+def source_of(probability):
+    return RoadSource.of_array(
+        Grid(None, Affine.identity(), *probability.shape[::-1], (1, 1)), probability
+    )
+
+
+def vectorised(probability, **options):
+    pieces = [
+        p for batch in network_of(source_of(probability), Feedback(), **options) for p in batch
+    ]
+    return in_pixels(pieces), pieces
+
+
+def scores(found, truth):
+    tally = NetworkTally()
+    tally.add(found, shapely.get_parts(shapely.line_merge(shapely.union_all(truth))))
+    return tally.scores()
+
+
+def through_centre(angle):
+    step = 400 * np.array([np.cos(np.radians(angle)), np.sin(np.radians(angle))])
+    return LineString([150.3 - step, 150.3 + step])
+
+
+@pytest.mark.parametrize("width", [4, 7, 8, 20])
+@pytest.mark.parametrize("angle", [0, 17, 45, 90])
+def test_a_line_lies_in_the_middle_of_its_road_and_knows_its_width(width, angle):
+    true = (
+        through_centre(angle)
+        if angle % 90
+        else shapely.transform(through_centre(angle), lambda xy: xy - 0.3 + width % 2 / 2)
+    )
+    (line,), (piece,) = vectorised(probability := drawn([true], width))
+    inner = line.interpolate(np.linspace(0.1, 0.9, 50), normalized=True)
+    assert shapely.distance(inner, true).mean() < 0.25
+    assert piece.width_px == pytest.approx(np.count_nonzero(probability) / line.length, abs=0.6)
+    assert piece.confidence > 0.99
+    assert line.length == pytest.approx((true & shapely.box(0, 0, 300, 300)).length, rel=0.02)
+
+
+@pytest.mark.parametrize(("first", "second"), [(0, 90), (20, 110), (10, 70), (5, 45), (30, 60)])
+@pytest.mark.parametrize("width", [6, 14])
+def test_a_crossroads_is_one_node(first, second, width):
+    lines, _ = vectorised(drawn([through_centre(first), through_centre(second)], width))
+    assert sorted(degrees(lines).values()) == [1, 1, 1, 1, 4]
+    assert Point(degrees(lines).most_common(1)[0][0]).distance(Point(150.3, 150.3)) < 2
+
+
+def test_a_side_road_does_not_bend_the_road_that_it_joins():
+    main = LineString([(-9, 100.5), (309, 100.5)])
+    lines, _ = vectorised(drawn([main, LineString([(150.5, 100), (150.5, 309)])], 11))
+    assert Point(degrees(lines).most_common(1)[0][0]).distance(Point(150.5, 100.5)) < 0.5
+
+
+def test_roundabouts_and_dual_carriageways_keep_their_shape():
+    ring = Point(150, 100).buffer(16).exterior
+    arms = [LineString([(-9, 100), (134, 100)]), LineString([(166, 100), (309, 100)])]
+    carriageways = [LineString([(-9, y), (309, y)]) for y in (200, 211)]
+    lines, _ = vectorised(drawn([ring, *arms, *carriageways]))
+    assert len(lines) == 6 and sorted(degrees(lines).values()) == [1] * 6 + [3, 3]
+
+
+def test_spurs_specks_and_the_holes_of_cars_leave_no_lines():
+    probability = drawn([through_centre(0)], 24)
+    probability[150:153, 30:270:20] = 0
+    probability[162:166, 100:106] = probability[20:28, 20:35] = probability[240:270, 200:230] = 254
+    assert len(vectorised(probability)[0]) == 1
+
+
+@pytest.mark.parametrize(
+    ("gap_px", "under_it", "bridged"),
+    [(6, 0, True), (40, 80, True), (40, 0, False), (90, 120, False), (6, 255, False)],
+)
+def test_gaps_are_bridged_only_when_short_or_supported(gap_px, under_it, bridged):
+    probability = drawn([through_centre(0)])
+    probability[140:160, 100 : 100 + gap_px] = under_it
+    lines, pieces = vectorised(probability)
+    assert sorted(piece.bridged for piece in pieces) == [False, False] + [True] * bridged
+    assert list(degrees(lines).values()).count(1) == (2 if bridged else 4)
+    kinds = [place.kind for place in doubtful_places(pieces, source_of(probability))]
+    assert bridged == (kinds == ["bridge"])
+
+
+def test_a_road_that_stops_short_is_joined_but_parallel_ends_are_not():
+    stub = LineString([(150, 164), (150, 309)])
+    lines, pieces = vectorised(drawn([through_centre(0), stub]))
+    assert sum(piece.bridged for piece in pieces) == 1 and 3 in degrees(lines).values()
+    ends = [LineString([(x, -9), (x, 100)]) for x in (100, 114)]
+    assert len(vectorised(drawn(ends))[0]) == 2
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_generated_networks_come_back(seed):
+    town = sample.generate(700, seed)
+    found = scores(vectorised(town.road * np.uint8(254), block_px=256)[0], town.lines)
+    assert found["length_f1"] > 0.99 and found["apls"] > 0.95
+
+
+def test_the_real_road_lines_come_back(data):
+    for path in (data / "formats").glob("*.geojson"):
+        lines = ground.reproject(read_lines(path)[0], "EPSG:4326", "EPSG:32611")
+        corner = shapely.total_bounds(lines)[:2] - 20
+        lines = shapely.transform(lines, lambda xy, corner=corner: xy - corner)
+        found = scores(
+            vectorised(drawn(lines, 4, 480), bridges=False)[0], shapely.set_precision(lines, 0.01)
+        )
+        assert found["length_f1"] > 0.99 and found["apls"] > 0.95, (path.name, found)
+
+
+@settings(max_examples=12)
+@given(st.integers(0, 999), st.integers(90, 300))
+def test_block_borders_leave_no_trace_even_in_a_ragged_mask(seed, block_px):
+    random = np.random.default_rng(seed)
+    streets = [LineString(random.uniform(-50, 450, (3, 2))) for _ in range(7)]
+    noise = 900 * gaussian_filter(random.normal(size=(400, 400)), 4)
+    probability = (
+        (gaussian_filter(drawn(streets, 8, 400), 1.5) + noise).clip(0, 254).astype(np.uint8)
+    )
+    whole, blocks = vectorised(probability)[0], vectorised(probability, block_px=block_px)[0]
+    assert sorted(degrees(blocks).values()) == sorted(degrees(whole).values())
+    assert shapely.length(blocks).sum() == pytest.approx(shapely.length(whole).sum(), rel=0.002)
+
+
+@pytest.mark.parametrize("value", [0, 254, 255])
+def test_a_mask_of_one_value_has_no_network(value):
+    assert sum(shapely.length(vectorised(np.full((200, 200), value, np.uint8))[0])) < 200
+
+
+def test_a_trace_takes_the_road_and_not_the_short_cut():
+    bend = LineString([(50, 50), (150, 60), (160, 200)])
+    source = source_of(drawn([bend]) // 3)
+    assert trace(source, np.array([(50.0, 50), (160, 200)])).hausdorff_distance(bend) < 4
+    with pytest.raises(InputError, match="inside the result"):
+        trace(source, np.array([(50.0, 50), (-5, 0)]))
+
+
+def test_comparing_sorts_lines_into_matched_new_and_not_seen(result, tmp_path):
+    found = [LineString([(0, 100), (600, 100)]), LineString([(300, 0), (300, 400)])]
+    existing = [LineString([(-500, 103), (400, 103)]), LineString([(100, 500), (350, 500)])]
+    request = Compare(
+        Labels(str(write_vector(tmp_path / "found.gpkg", on_map(np.array(found))))),
+        Labels(
+            str(
+                write_vector(
+                    tmp_path / "old.gpkg",
+                    ground.reproject(on_map(np.array(existing)), "EPSG:32619", "EPSG:2249"),
+                    "EPSG:2249",
+                )
+            )
+        ),
+        str(tmp_path / "out.gpkg"),
+        coverage=result.mask,
+    )
+    totals = jobs.run(request)
+    # The match runs on for 4 m past the old road's end; the crossing road is new all along.
+    assert (totals.matched_km, totals.new_km, totals.not_seen_km) == pytest.approx(
+        (0.404, 0.596, 0.25), abs=0.001
+    )
+    assert sorted(read_lines(totals.output)[1]["status"]) == ["matched", "new", "new", "not seen"]

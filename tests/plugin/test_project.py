@@ -1,0 +1,100 @@
+"""Results and corrections follow the project."""
+
+import json
+import shutil
+from pathlib import Path
+
+from osgeo import ogr
+from qgis.PyQt.QtTest import QTest
+
+from dpbfn_roads.plugin.common import profile_folder
+from tests.plugin.driving import wait_for
+
+
+def reopen(user, path):
+    user.project.clear()
+    assert user.project.read(str(path))
+    QTest.qWait(20)
+    assert all(layer.isValid() for layer in user.project.mapLayers().values())
+
+
+def paint(user, row):
+    user.look_at()
+    user.tool("brush")
+    user.drag((130, row), (170, row))
+
+
+def sources(user):
+    return [Path(layer.source().split("|")[0]) for layer in user.bench.library.legend.layers()]
+
+
+def test_results_move_from_the_profile_to_the_project_and_follow_save_as(user, run, tmp_path):
+    paint(user, 150)
+    mask = user.mask()
+    assert all(path.is_relative_to(profile_folder()) for path in sources(user))
+    assert user.project.write(str(tmp_path / "first.qgz"))
+    assert all(path.is_relative_to(tmp_path / "first_roads") for path in sources(user))
+    assert not list((profile_folder() / "unsaved").iterdir())
+
+    (tmp_path / "it's #2").mkdir()
+    assert user.project.write(str(tmp_path / "it's #2/second.qgs"))
+    paint(user, 300)
+    user.settle()
+    assert user.project.write()
+    (tmp_path / "it's #2").rename(tmp_path / "moved")
+    reopen(user, tmp_path / "moved/second.qgs")
+    assert all(path.is_relative_to(tmp_path / "moved/second_roads") for path in sources(user))
+    assert user.mask()[[150, 300], 150].tolist() == [1, 1]
+    reopen(user, tmp_path / "first.qgz")
+    assert (user.mask() == mask).all()
+
+
+def test_the_live_view_is_drawn_the_same_after_reopening(user, run, tmp_path):
+    user.tool("eraser")
+    user.dock.correct.width.setValue(100)
+    user.drag((0, 0), (640, 640))
+    user.settle()
+    user.click(user.dock.correct.buttons["eraser"])
+    user.drawn()
+    before = user.canvas.grab().toImage()
+    assert user.project.write(str(tmp_path / "map.qgz"))
+    reopen(user, tmp_path / "map.qgz")
+    user.drawn()
+    assert user.canvas.grab().toImage() == before
+
+
+def test_a_saved_geopackage_is_whole_without_its_journal(user, run, tmp_path):
+    assert user.project.write(str(tmp_path / "map.qgz"))
+    paint(user, 150)
+    paint(user, 300)
+    assert user.project.write()
+    copy = shutil.copy(user.bench.corrections.path, tmp_path / "copy.gpkg")
+    package = ogr.Open(str(copy))
+    assert package.GetLayer("corrections").GetFeatureCount() == 2
+
+
+def test_closing_without_saving_keeps_the_saved_result_and_the_later_corrections(
+    user, run, tmp_path
+):
+    assert user.project.write(str(tmp_path / "map.qgz"))
+    user.dock.extract.result.slider.setValue(90)
+    wait_for(lambda: run.threshold == 0.9)
+    paint(user, 150)
+    user.settle()
+    reopen(user, tmp_path / "map.qgz")
+    assert user.bench.run.threshold == 0.5 and user.mask()[150, 150] == 1
+    assert user.project.write()
+    assert len(list((tmp_path / "map_roads").glob("run-*/*.tif"))) == 2
+
+
+def test_a_project_from_a_newer_version_is_left_untouched(user, run, tmp_path):
+    records = json.loads(user.project.readEntry("dpbfn_roads", "records")[0])
+    assert user.project.write(str(tmp_path / "map.qgs"))
+    text = (tmp_path / "map.qgs").read_text()
+    assert records["format_version"] == 1
+    (tmp_path / "map.qgs").write_text(text.replace('"format_version": 1', '"format_version": 2'))
+    reopen(user, tmp_path / "map.qgs")
+    assert user.extract() is None
+    assert "newer DPBFN Roads" in user.errors()[0]
+    assert user.project.write()
+    assert '"format_version": 2' in (tmp_path / "map.qgs").read_text()

@@ -1,0 +1,173 @@
+"""The training dialog, models and heat maps."""
+
+from pathlib import Path
+
+import numpy as np
+import processing
+import pytest
+from osgeo import gdal
+from qgis.core import QgsFeature, QgsGeometry, QgsVectorLayer
+from qgis.PyQt.QtCore import QEvent
+from qgis.PyQt.QtWidgets import QApplication
+
+from dpbfn_roads.plugin import models
+from dpbfn_roads.plugin.common import ROOT
+from dpbfn_roads.plugin.gui import model_picker
+from tests.plugin.driving import CRS, SIZE, iou, pixels, wait_for
+
+
+@pytest.fixture
+def dialog(user):
+    def open_it():
+        if (panel := user.dock.train).dialog is not None:
+            panel.close_down()
+            panel.dialog = None
+            QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+        user.click(panel.button)
+        return panel.dialog
+
+    yield open_it
+    user.dock.train.dialog.hide()
+
+
+def test_from_a_line_layer_to_a_better_model_after_an_interruption(
+    user, imagery, true_lines, truth, dialog
+):
+    """This region's roads are 14 m wide. Only the northern two thirds are labelled."""
+    wide = gdal.Rasterize(
+        "",
+        true_lines.source(),
+        format="MEM",
+        SQLStatement="SELECT ST_Buffer(geom, 7) FROM roads",
+        outputBounds=imagery.extent().toRectF().getCoords(),
+        width=SIZE,
+        height=SIZE,
+        burnValues=[1],
+    ).ReadAsArray()
+    user.extract()
+    before = iou(user.mask()[460:], wide[460:])
+    reproject = {"INPUT": true_lines, "TARGET_CRS": "EPSG:4326", "OUTPUT": "memory:"}
+    lines = user.add(processing.run("native:reprojectlayer", reproject)["OUTPUT"])
+    lines.startEditing()
+    for feature in lines.getFeatures():
+        lines.changeAttributeValue(feature.id(), lines.fields().indexOf("w"), "14,0 m")
+    north = QgsVectorLayer(f"Polygon?crs={CRS}", "north", "memory")
+    box, feature = imagery.extent(), QgsFeature()
+    box.setYMinimum(box.yMaximum() - 430)
+    feature.setGeometry(QgsGeometry.fromRect(box))
+    north.dataProvider().addFeature(feature)
+    user.add(north)
+
+    window = dialog()
+    (form,) = window.forms
+    form.labels.setLayer(lines)
+    form.width_field.setField("w")
+    user.choose(form.area, "polygons")
+    window.settings.name.setText("Wide / roads")
+    window.settings.minutes.setValue(30)
+    user.click(window.preview)
+    user.settle()
+    assert window.message.text().startswith(
+        f"0.28 km² are labelled, and {wide[:430].mean():.1%}"[:-3]
+    )
+    assert not window.picture.pixmap().isNull() and not window.isModal()
+
+    user.click(window.train)
+    wait_for(lambda: len(window.curves.points) > 3)
+    user.click(user.dock.extract.button)
+    wait_for(lambda: len(user.bench.library.runs) == 2)
+    user.click(window.progress.cancel)
+    user.settle()
+    lines.rollBack()
+    user.project.removeMapLayer(lines)
+
+    window = dialog()
+    assert "Wide _ roads was not finished" in window.message.text()
+    user.click(window.resume)
+    wait_for(lambda: len(window.curves.points) > 1 and window.curves.points[-1].seconds > 25, 180)
+    user.click(window.stop)
+    user.settle(240)
+    result = window.result_of_training
+    assert result.iou > result.start_iou + 0.05 and "is better" in window.message.text()
+    assert user.dock.extract.models.combo.currentText() == "Wide _ roads"
+    assert not window.resume.isVisible()
+    user.extract()
+    assert iou(user.mask()[460:], wide[460:]) > before + 0.1
+
+
+def test_labels_that_cannot_be_used_are_explained_before_training(
+    user, imagery, true_lines, dialog
+):
+    window = dialog()
+    (form,) = window.forms
+
+    def preview():
+        user.click(window.preview)
+        user.settle()
+        user.errors()
+        return window.message.text()
+
+    assert "marked as reviewed yet" in preview()
+    user.tool("brush")
+    user.drag((130, 150), (170, 150))
+    user.tool("reviewed")
+    user.drag((100, 100), (200, 200))
+    assert "too few" in preview()
+
+    form.labels.setLayer(user.add(true_lines))
+    true_lines.setSubsetString("fid < 0")
+    assert "true roads holds no features" in preview()
+    true_lines.setSubsetString("fid > 4")
+    true_lines.startEditing()
+    true_lines.changeAttributeValue(9, 1, "wide")
+    form.width_field.setField("w")
+    assert 'In true roads, the width of feature 9 is "wide"' in preview()
+    true_lines.rollBack()
+    true_lines.setCrs(type(imagery.crs())("EPSG:32620"))
+    assert "covers none of scene" in preview()
+
+
+def test_the_corrected_result_can_be_the_labels(user, run, dialog):
+    user.tool("reviewed")
+    user.drag((-5, -5), (645, 645))
+    share = (user.mask() == 1).mean()
+    window = dialog()
+    for area in ("reviewed", "view"):
+        user.choose(window.forms[0].area, area)
+        user.click(window.preview)
+        user.settle()
+        assert window.message.text().startswith(f"0.41 km² are labelled, and {share:.1%}")
+
+
+def test_models_can_be_imported_renamed_exported_and_deleted(
+    user, questions, save_as, tmp_path, monkeypatch
+):
+    picker, bundled = user.dock.extract.models, ROOT / "resources/roads.dpbfn"
+    monkeypatch.setattr(model_picker.QFileDialog, "getOpenFileName", lambda *_: (str(bundled), ""))
+    monkeypatch.setattr(model_picker.QInputDialog, "getText", lambda *_, **__: ("Coast", True))
+    assert [action.isEnabled() for action in picker.manage.menu().actions()] == [
+        True,
+        True,
+        False,
+        False,
+    ]
+    for entry in ("Import", "Rename", "Import", "Rename"):
+        user.menu(picker.manage, entry)
+        user.settle()
+    assert [path.stem for path in models.installed()] == ["Coast", "Coast 2"]
+    save_as(tmp_path / "shared")
+    user.menu(picker.manage, "Export")
+    assert (tmp_path / "shared.dpbfn").read_bytes() == bundled.read_bytes()
+    user.menu(picker.manage, "Delete")
+    assert [path.stem for path in models.installed()] == ["Coast"] and picker.model is None
+
+
+def test_explain_adds_three_heat_maps_that_follow_the_project(user, imagery, truth, tmp_path):
+    user.click(user.dock.train.explain)
+    user.settle()
+    assert user.project.write(str(tmp_path / "map.qgz"))
+    layers = user.bench.library.legend.layers(role="heat")
+    assert len(layers) == 3 and all(Path(one.source()).is_relative_to(tmp_path) for one in layers)
+    maps = [pixels(layer.source()) for layer in layers]
+    assert all(heat.shape == truth.shape for heat in maps) and not np.array_equal(*maps[:2])
+    assert user.bench.imagery is imagery
