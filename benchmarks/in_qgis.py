@@ -5,6 +5,7 @@ import subprocess
 import time
 from contextlib import contextmanager
 
+import numpy as np
 import processing
 from qgis.core import QgsPointXY, QgsRectangle
 from qgis.PyQt.QtCore import QTimer
@@ -37,7 +38,7 @@ def timed(name):
     yield
     ticks.append(time.perf_counter())
     timer.stop()
-    longest = max(after - before for before, after in zip(ticks, ticks[1:], strict=False))
+    longest = np.diff(ticks).max()
     print(f"{name:<44}{ticks[-1] - ticks[0]:7.3f} s  longest block {1000 * longest:.0f} ms")
 
 

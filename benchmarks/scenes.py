@@ -5,12 +5,12 @@ from collections.abc import Callable
 from itertools import cycle, product
 from pathlib import Path
 
-import numpy as np
 import rasterio
 from affine import Affine
 from rasterio.enums import MaskFlags, Resampling
 from rasterio.shutil import copy
 from rasterio.vrt import WarpedVRT
+from rasterio.windows import Window
 
 DATA = Path(os.environ.get("DPBFN_DATA", "../shared/data"))
 FOLDER = Path(__file__).absolute().parent.parent / ".build/bench"
@@ -40,8 +40,8 @@ def mosaic(across: int, down: int) -> Path:
         with rasterio.open(path, "w", **size, **place, **LAYOUT) as output:
             for (row, col), file in zip(product(range(down), range(across)), cycle(tiles)):
                 with rasterio.open(file) as tile:
-                    window = TILE_PX * np.array([(row, row + 1), (col, col + 1)])
-                    output.write(tile.read(), window=window.tolist())
+                    window = Window(col * TILE_PX, row * TILE_PX, TILE_PX, TILE_PX)
+                    output.write(tile.read(), window=window)
 
     return _made(f"mosaic_{across}x{down}.tif", make)
 

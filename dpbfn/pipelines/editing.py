@@ -16,7 +16,7 @@ from ..labels import ROAD
 from ..requests import FindDoubts, Freeze, RefreshLines, Trace, WarmUpEditing
 from ..results import Doubt, Doubts, Line, LineChanges, Shapes
 from ..roads import tracing
-from ..roads.centrelines import BLOCK_PX, pieces_in
+from ..roads.centrelines import pieces_in
 from ..roads.doubts import doubtful_places
 from ..roads.lines import pixel_side_m, read_pieces, to_lines
 from ..roads.pieces import join, split_at
@@ -40,10 +40,7 @@ def refresh_lines(request: RefreshLines, feedback: Feedback) -> LineChanges:
         window = Window.covering(*edited.bounds).grown(INFLUENCE_PX).clipped(grid.window)
         if window.empty:
             return LineChanges((), ())
-        pieces, stale = [], []
-        for block in window.split(BLOCK_PX):
-            feedback.check()
-            pieces += pieces_in(source, block)
+        pieces, stale = pieces_in(source, window), []
     for fid, old in read_pieces(request.lines, grid, window).items():
         parts = list(split_at(old.points, window))
         if any(inside for _, inside, _ in parts):

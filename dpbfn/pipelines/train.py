@@ -79,7 +79,8 @@ def train(request: Train, feedback: Feedback) -> Training:
     feedback.check()
     facts = {name: value for name, value in asdict(result).items() if name != "model"}
     facts |= {"started_from": Path(request.start).stem, "seed": request.seed}
-    save_model(output, replace(description, training=facts), learner.average, int8)
+    description = replace(description, threshold=state.best_threshold, training=facts)
+    save_model(output, description, learner.average, int8)
     del sampler  # Windows cannot delete a file that is still mapped
     _discard(folder)
     return result
@@ -109,7 +110,7 @@ def _check(request: Train) -> None:
 def _describe(request: Train, start: Model | None) -> Description:
     architecture = replace(PRESETS[request.preset or "fast"], dcpa=request.dcpa)
     base = start.description if start else Description(asdict(architecture))
-    return replace(base, resolution_m=request.resolution_m or base.resolution_m, threshold=0.5)
+    return replace(base, resolution_m=request.resolution_m or base.resolution_m)
 
 
 def _pretrained(request: Train) -> DPBFN:
@@ -194,7 +195,7 @@ def _score_start(learner: Learner, start: Description, new: Description, tiles: 
         )
 
     probability = resized(learner.predict(resized(tiles[..., :3], side)), new.tile_px)
-    return road_iou(probability, tiles[..., 3], start.threshold)
+    return road_iou(probability, tiles[..., 3], [start.threshold])[0]
 
 
 def _discard(folder: Path) -> None:

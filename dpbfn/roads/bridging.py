@@ -10,7 +10,8 @@ import shapely
 
 from ..imagery.grid import Array
 from ..levels import CERTAIN
-from .graph import Edge, Graph, Node, sample
+from .graph import Edge, Graph, Node
+from .paths import Paths, distances_along, sample
 
 LONGEST_PX = 60
 LONGEST_TO_SIDE_PX = 35
@@ -24,55 +25,40 @@ SNAP_PX = 5
 SIDE_ANGLES = np.radians([0, -12, 12, -25, 25])
 
 
-class _Candidate(NamedTuple):
-    cost: float
+class Gap(NamedTuple):
+    """From a dead end to another, or to the `side` of an edge. `angle` is how far off it points."""
+
     start: Node
     end: Node
-    to_side: bool
+    angle: float
+    side: Edge | None = None
 
 
 def bridge(graph: Graph, probability: Array, barred: Array) -> None:
     """Bridges never cross `barred`: no-data, and ground that the user called not road."""
-    headings = {
-        node: -edges[0].heading(node, 2, 14)
-        for node, edges in graph.at.items()
-        if len(edges) == 1 and edges[0].length > 5
-    }
-    if not headings:
+    if not (headings := graph.dead_ends(shortest=5)):
         return
     edges = list(graph)
-    index = shapely.STRtree([shapely.linestrings(edge.points) for edge in edges])
-    candidates = []
-    for start, end, angle, to_side in [*facing(headings), *_side_hits(headings, index)]:
-        length = math.dist(start, end)
-        path = np.linspace(start, end, math.ceil(length) + 1)
-        support = (
-            sample(probability, path[len(path) // 5 : len(path) - len(path) // 5]).mean() / CERTAIN
-        )
-        needed = NEEDED_PROBABILITY * (length - FREE_PX) / (LONGEST_PX - FREE_PX)
-        if support >= needed * (2 if to_side else 1) and not sample(barred, path).any():
-            cost = length * (1 + angle) * (1.1 - support) * (1.5 if to_side else 1)
-            candidates.append(_Candidate(cost, start, end, to_side))
-    built: list[shapely.LineString] = []
-    for _, start, end, to_side in sorted(candidates):
-        if graph.degree(start) != 1 or (not to_side and graph.degree(end) != 1):
+    index = shapely.STRtree(Paths.of([edge.points for edge in edges]).lines())
+    if not (gaps := [*facing(headings), *_side_hits(headings, index, edges)]):
+        return
+    gaps, spans = _supported(gaps, probability, barred, index)
+    crossing = shapely.STRtree(spans).query(spans, "intersects")
+    blocked = np.zeros(len(gaps), bool)
+    parts: dict[Edge, list[Edge]] = {}
+    for number, (start, end, _, side) in enumerate(gaps):
+        if blocked[number] or graph.degree(start) != 1 or (not side and graph.degree(end) != 1):
             continue
-        span = np.array([start, end])
-        inner = shapely.linestrings(span + np.array([[0.02], [-0.02]]) * (span[1] - span[0]))
-        if len(index.query(inner, "intersects")) or shapely.intersects(inner, built).any():
-            continue
-        if to_side:
-            end = _node_at(graph, end)
+        if side:
+            end = _node_at(graph, parts.setdefault(side, [side]), end)
         if end not in graph.within(start, DETOUR_FACTOR * math.dist(start, end) + 20):
             graph.add(Edge(np.array([start, end]), bridged=True))
-            built.append(inner)
+            blocked[crossing[1, crossing[0] == number]] = True
     graph.dissolve()
 
 
-def facing(
-    headings: dict[Node, Array], longest: float = LONGEST_PX
-) -> list[tuple[Node, Node, float, bool]]:
-    """Pairs of dead ends that point at each other, with the larger of their two angles."""
+def facing(headings: dict[Node, Array], longest: float = LONGEST_PX) -> list[Gap]:
+    """Pairs of dead ends that point at each other."""
     nodes = sorted(headings)
     places, ahead = np.array(nodes), np.array([headings[node] for node in nodes])
     points = shapely.points(places)
@@ -85,14 +71,36 @@ def facing(
     # Across a very short gap, the direction from one end to the other means little.
     aimed = angle < np.where(length < FREE_PX, 2 * WIDEST_ANGLE, WIDEST_ANGLE)
     return [
-        (nodes[one], nodes[other], off, False)
+        Gap(nodes[one], nodes[other], off)
         for one, other, off in zip(first[aimed], second[aimed], angle[aimed], strict=True)
     ]
 
 
-def _side_hits(
-    headings: dict[Node, Array], index: shapely.STRtree
-) -> list[tuple[Node, Node, float, bool]]:
+def _supported(
+    gaps: list[Gap], probability: Array, barred: Array, roads: shapely.STRtree
+) -> tuple[list[Gap], Array]:
+    """The gaps that may be bridged, best first, and the line across each without its very ends."""
+    ends = np.array([gap[:2] for gap in gaps])
+    across = ends[:, 1] - ends[:, 0]
+    length, to_side = np.hypot(*across.T), np.array([gap.side is not None for gap in gaps])
+    places = ends[:, :1] + np.linspace(0.02, 0.98, 50)[:, None] * across[:, None]
+    # Capped, or a span that runs along a road would outbid the one that crosses the gap.
+    middle = sample(probability, places[:, 10:-10].reshape(-1, 2)).reshape(len(gaps), -1)
+    support = np.minimum(middle / CERTAIN, 0.5).mean(1)
+    needed = NEEDED_PROBABILITY * (length - FREE_PX) / (LONGEST_PX - FREE_PX) * (1 + to_side)
+    good = (support >= needed) & ~sample(barred, places.reshape(-1, 2)).reshape(len(gaps), -1).any(
+        1
+    )
+    spans = shapely.linestrings(places[:, [0, -1]])
+    good[roads.query(spans, "intersects")[0]] = False
+    cost = (
+        length * (1 + np.array([gap.angle for gap in gaps])) * (1.1 - support) * (1 + to_side / 2)
+    )
+    order = np.flatnonzero(good)[np.argsort(cost[good])]
+    return [gaps[number] for number in order], spans[order]
+
+
+def _side_hits(headings: dict[Node, Array], index: shapely.STRtree, edges: list[Edge]) -> list[Gap]:
     """Where rays from the dead ends strike other roads."""
     nodes = list(headings)
     ahead = np.array([headings[node] for node in nodes])
@@ -105,27 +113,29 @@ def _side_hits(
     ray, line = index.query(rays, "intersects")
     hits = shapely.intersection(rays[ray], index.geometries[line])
     places, hit = shapely.get_coordinates(hits, return_index=True)
+    source, turn = np.divmod(ray[hit], len(SIDE_ANGLES))
     return [
-        (
-            nodes[number // len(SIDE_ANGLES)],
-            tuple(place),
-            abs(SIDE_ANGLES[number % len(SIDE_ANGLES)]),
-            True,
+        Gap(nodes[node], tuple(place), angle, edges[edge])
+        for node, place, angle, edge in zip(
+            source, places.tolist(), abs(SIDE_ANGLES[turn]), line[hit], strict=True
         )
-        for number, place in zip(ray[hit], places.tolist(), strict=True)
     ]
 
 
-def _node_at(graph: Graph, place: Node) -> Node:
-    """A node of the road at `place`: one that is close by already, or else a new one."""
-    edges = list(graph)
-    sizes = np.array([len(edge.points) for edge in edges])
-    nearest = np.abs(np.vstack([edge.points for edge in edges]) - place).sum(1).argmin()
-    number = np.searchsorted(sizes.cumsum(), nearest, side="right")
-    edge, vertex = edges[number], nearest - sizes[:number].sum()
-    if edge.along[vertex] < SNAP_PX:
-        return edge.start
-    if edge.length - edge.along[vertex] < SNAP_PX:
-        return edge.end
-    graph.replace(edge, edge.points[: vertex + 1], edge.points[vertex:])
-    return tuple(edge.points[vertex].tolist())
+def _node_at(graph: Graph, parts: list[Edge], place: Node) -> Node:
+    """A node at `place` on an edge, which is now in `parts`: one that is close by, or a new one."""
+    offsets = [np.abs(part.points - place).sum(1) for part in parts]
+    number = min(range(len(parts)), key=lambda n: offsets[n].min())
+    edge, vertex = parts[number], offsets[number].argmin()
+    along = distances_along(edge.points)[vertex]
+    if min(along, edge.length - along) < SNAP_PX:
+        return edge.start if 2 * along < edge.length else edge.end
+    halves = [
+        Edge(edge.points[: vertex + 1], length=along),
+        Edge(edge.points[vertex:], length=edge.length - along),
+    ]
+    graph.remove(edge)
+    for half in halves:
+        graph.add(half)
+    parts[number : number + 1] = halves
+    return halves[0].end

@@ -5,10 +5,13 @@
 
 from __future__ import annotations
 
+from itertools import compress
+
 import numpy as np
 
 from ..imagery.grid import Array
 from .graph import Edge, Graph, Node
+from .paths import Paths
 
 #: A dead end must reach this many half-widths from its junction, and this far past the kerb.
 SPUR_FACTOR, SPUR_EXTRA_PX = 1.5, 4
@@ -48,7 +51,19 @@ def _is_spur(graph: Graph, edge: Edge, clearance: Array) -> bool:
 
 def merge_junctions(graph: Graph, clearance: Array) -> None:
     """Thinning splits a crossroads into two forks, the further apart the sharper its angle."""
-    links = [edge for edge in graph if _is_inside_junction(graph, edge, clearance)]
+    widths = {
+        edge: radius_at(clearance, edge.start) + radius_at(clearance, edge.end)
+        for edge in graph
+        if edge.start != edge.end and min(graph.degree(edge.start), graph.degree(edge.end)) > 2
+    }
+    links = [edge for edge, width in widths.items() if edge.length < 0.9 * width]
+    forks = {
+        edge: width
+        for edge, width in widths.items()
+        if 0.9 * width <= edge.length < 3 * width
+        and graph.degree(edge.start) + graph.degree(edge.end) == 6
+    }
+    links += _crossings(graph, forks) if forks else []
     members: dict[Node, list[Node]] = {}
     for edge in sorted(links, key=lambda link: (link.length, min(link.start, link.end))):
         first, second = (members.get(node, [node]) for node in (edge.start, edge.end))
@@ -62,35 +77,35 @@ def merge_junctions(graph: Graph, clearance: Array) -> None:
     for edge in graph:
         if edge.start in centres or edge.end in centres:
             start, end = centres.get(edge.start, edge.start), centres.get(edge.end, edge.end)
-            graph.replace(edge, np.vstack([start, edge.points[1:-1], end]))
+            graph.remove(edge)
+            graph.add(Edge(np.vstack([start, edge.points[1:-1], end])))
     graph.dissolve()
 
 
-def _is_inside_junction(graph: Graph, edge: Edge, clearance: Array) -> bool:
-    ends = (edge.start, edge.end)
-    if edge.start == edge.end or min(map(graph.degree, ends)) < 3:
-        return False
-    width = sum(radius_at(clearance, node) for node in ends)
-    if edge.length < 0.9 * width:
-        return True
-    if edge.length > 3 * width or max(map(graph.degree, ends)) > 3:
-        return False
-    here, there = (
+def _crossings(graph: Graph, links: dict[Edge, float]) -> list[Edge]:
+    """The links between two forks whose four arms form two straight roads."""
+    arms = Paths.of(
         [
-            (arm.at(node, width), arm.heading(node, width / 2, 2.5 * width))
+            arm.leaving(node)
+            for link in links
+            for node in (link.start, link.end)
             for arm in graph.at[node]
-            if arm is not edge
+            if arm is not link
         ]
-        for node in ends
     )
-    return any(all(map(_in_line, here, order)) for order in (there, there[::-1]))
+    every, width = np.arange(4 * len(links)), np.repeat(list(links.values()), 4)
+    place = arms.at(every, width).reshape(-1, 4, 2)
+    heading = arms.heading(every, width / 2, 2.5 * width).reshape(-1, 4, 2)
 
+    def straight(one: int, other: int) -> Array:
+        across = place[:, one] - place[:, other]
+        outward = np.minimum(
+            (heading[:, one] * across).sum(1), -(heading[:, other] * across).sum(1)
+        )
+        return outward > STRAIGHT_COSINE * np.hypot(*across.T)
 
-def _in_line(first: tuple[Array, Array], second: tuple[Array, Array]) -> bool:
-    """Whether two arms, each a place and a heading, lead straight away from each other."""
-    across = first[0] - second[0]
-    least = STRAIGHT_COSINE * np.hypot(*across)
-    return bool(first[1] @ across > least and -second[1] @ across > least)
+    crossing = (straight(0, 2) & straight(1, 3)) | (straight(0, 3) & straight(1, 2))
+    return list(compress(links, crossing))
 
 
 def drop_specks(graph: Graph, keep: Array, clearance: Array) -> None:

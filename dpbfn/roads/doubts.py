@@ -42,7 +42,7 @@ def doubtful_places(pieces: Sequence[Piece], source: RoadSource) -> list[Place]:
         elif margin < FAINT_BELOW and edge.length > SHORTEST_FAINT_PX:
             doubt = min(1, 1 - margin / FAINT_BELOW)
             places.append(Place("faint", piece.points, piece.width_px, doubt))
-    headings = {n: -edges[0].heading(n, 2, 14) for n, edges in graph.at.items() if len(edges) == 1}
+    headings = graph.dead_ends()
     for start, end, angle, _ in facing(headings, LONGEST_GAP_PX) if headings else ():
         width = (widths[graph.at[start][0]] + widths[graph.at[end][0]]) / 2
         doubt = math.cos(angle) * (1 - 0.6 * math.dist(start, end) / LONGEST_GAP_PX)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cached_property
 
 import numpy as np
 
 from ..imagery.grid import Array
+from .paths import Paths, distances_along
 
 Node = tuple[float, float]
 
@@ -16,18 +16,11 @@ Node = tuple[float, float]
 class Edge:
     """A path (N, 2) between two nodes, which are its end points. It is never changed in place."""
 
-    def __init__(self, points: Array, bridged: bool = False) -> None:
+    def __init__(self, points: Array, bridged: bool = False, length: float | None = None) -> None:
         self.points, self.bridged = points, bridged
         self.start: Node = tuple(points[0].tolist())
         self.end: Node = tuple(points[-1].tolist())
-
-    @cached_property
-    def along(self) -> Array:
-        return distances_along(self.points)
-
-    @property
-    def length(self) -> float:
-        return float(self.along[-1])
+        self.length = float(distances_along(points)[-1]) if length is None else length
 
     def other(self, node: Node) -> Node:
         return self.end if node == self.start else self.start
@@ -35,21 +28,22 @@ class Edge:
     def leaving(self, node: Node) -> Array:
         return self.points if node == self.start else self.points[::-1]
 
-    def at(self, node: Node, distance: float) -> Array:
-        """The place `distance` along the edge from `node`."""
-        position = distance if node == self.start else self.length - distance
-        return np.array([np.interp(position, self.along, axis) for axis in self.points.T])
-
-    def heading(self, node: Node, near: float, far: float) -> Array:
-        """The unit vector along the edge between two distances from `node`."""
-        step = self.at(node, far) - self.at(node, min(near, self.length / 2))
-        return step / max(float(np.hypot(*step)), 1e-9)
-
 
 class Graph:
     def __init__(self) -> None:
         self.at: dict[Node, list[Edge]] = defaultdict(list)
         self._edges: dict[Edge, None] = {}
+
+    @classmethod
+    def of(cls, paths: Paths, wanted: Array | None = None) -> Graph:
+        graph = cls()
+        for index, (points, length) in enumerate(
+            zip(paths.apart(), paths.lengths.tolist(), strict=True)
+        ):
+            if wanted is None or wanted[index]:
+                # Rounded, so that a tie between two lengths falls the same way in every block.
+                graph.add(Edge(points, length=round(length, 6)))
+        return graph
 
     def __iter__(self) -> Iterator[Edge]:
         return iter(list(self._edges))
@@ -72,11 +66,6 @@ class Graph:
             if not self.at[node]:
                 del self.at[node]
 
-    def replace(self, old: Edge, *paths: Array) -> None:
-        self.remove(old)
-        for points in paths:
-            self.add(Edge(points, old.bridged))
-
     def dissolve(self) -> None:
         """Join the edges wherever just two of one kind meet."""
         for node in list(self.at):
@@ -84,10 +73,18 @@ class Graph:
                 continue
             first, second = self.at[node]
             if first is not second and first.bridged == second.bridged:
+                self.remove(first)
                 self.remove(second)
-                self.replace(
-                    first, np.vstack([first.leaving(node)[::-1], second.leaving(node)[1:]])
-                )
+                points = np.concatenate([first.leaving(node)[::-1], second.leaving(node)[1:]])
+                self.add(Edge(points, first.bridged, first.length + second.length))
+
+    def dead_ends(self, shortest: float = 0) -> dict[Node, Array]:
+        """Each one's unit vector, pointing on past the end."""
+        ends = {n: e[0] for n, e in self.at.items() if len(e) == 1 and e[0].length > shortest}
+        if not ends:
+            return {}
+        paths = Paths.of([edge.leaving(node) for node, edge in ends.items()])
+        return dict(zip(ends, -paths.heading(np.arange(len(ends)), 2, 14), strict=True))
 
     def within(self, node: Node, reach: float) -> dict[Node, float]:
         """The nodes that can be driven to within `reach`, with their distances."""
@@ -100,18 +97,3 @@ class Graph:
                     found[there] = distance
                     waiting.append(there)
         return found
-
-
-def distances_along(points: Array) -> Array:
-    steps = points[1:] - points[:-1]
-    return np.concatenate([[0], np.hypot(steps[:, 0], steps[:, 1]).cumsum()])
-
-
-def sample(image: Array, points: Array) -> Array:
-    """Bilinear values of an image at points (N, 2)."""
-    size = np.array(image.shape[::-1]) - 1
-    place = np.minimum(np.maximum(points - 0.5, 0), size)
-    low = place.astype(int)
-    (x0, y0), (x1, y1), (fx, fy) = low.T, np.minimum(low + 1, size).T, (place - low).T
-    top = image[y0, x0] * (1 - fx) + image[y0, x1] * fx
-    return top * (1 - fy) + (image[y1, x0] * (1 - fx) + image[y1, x1] * fx) * fy

@@ -14,6 +14,7 @@ from ..imagery import ground
 from ..imagery.grid import Array, Grid, Window
 from ..requests import CENTRELINES_LAYER
 from ..vectors import FeatureWriter, read_features
+from .paths import Paths
 from .pieces import Piece
 
 FIELDS = {"length_m": float, "width_m": float, "confidence": float, "bridged": bool}
@@ -29,12 +30,17 @@ class Lines(NamedTuple):
 
 
 def in_pixels(pieces: Sequence[Piece]) -> Array:
-    lines = np.array([shapely.linestrings(piece.points) for piece in pieces], object)
-    return shapely.simplify(lines, SIMPLIFY_PX)
+    if not pieces:
+        return np.empty(0, object)
+    lines = Paths.of([piece.points for piece in pieces]).lines()
+    rings = shapely.is_closed(lines)  # which plain simplifying may collapse
+    lines[rings] = shapely.simplify(lines[rings], SIMPLIFY_PX)
+    lines[~rings] = shapely.simplify(lines[~rings], SIMPLIFY_PX, preserve_topology=False)
+    return lines
 
 
 def to_lines(pieces: Sequence[Piece], grid: Grid) -> Lines:
-    pieces = [piece for piece in pieces if np.ptp(piece.points, axis=0).any()]
+    pieces = [piece for piece in pieces if len(piece.points) > 2 or piece.length > 0]
     geometries = grid.to_map(in_pixels(pieces))
     if grid.crs is not None and ground.on_earth(grid.crs):
         length_m = ground.lengths_m(geometries, grid.crs)

@@ -10,7 +10,7 @@ import shapely
 from scipy.spatial import KDTree
 
 from ..imagery.grid import Array
-from .graph import distances_along
+from .paths import distances_along
 
 #: Lines are sampled this many times within one tolerance.
 SAMPLES = 8

@@ -11,7 +11,7 @@ import numpy as np
 import shapely
 
 from ..imagery.grid import Array, Window
-from .graph import distances_along
+from .paths import distances_along
 
 #: Both sides of a border see the same ground, so their cut ends nearly always coincide.
 JOIN_PX = 3.0
@@ -40,17 +40,18 @@ def split_at(points: Array, window: Window) -> Iterator[tuple[Array, bool, tuple
     # Off the pixel lattice, so that no vertex lies on the border itself.
     low = np.array([window.col, window.row]) - 1e-3
     high = low + window.shape[::-1]
-    if (points.min(0) > low).all() and (points.max(0) < high).all():
-        yield points, True, (False, False)
+    beyond = np.concatenate([points < low, points > high], axis=1)
+    if not beyond.any() or beyond.all(0).any():
+        yield points, not beyond.any(), (False, False)
         return
-    for axis in (0, 1):
-        for border in (low[axis], high[axis]):
-            side = points[:, axis] - border
-            at = np.flatnonzero(side[:-1] * side[1:] < 0)
-            share = (side[at] / (side[at] - side[at + 1]))[:, None]
-            crossings = points[at] + share * (points[at + 1] - points[at])
-            crossings[:, axis] = border
-            points = np.insert(points, at + 1, crossings, axis=0)
+    for edge in np.flatnonzero(beyond.any(0)):
+        axis, border = edge % 2, (*low, *high)[edge]
+        side = points[:, axis] - border
+        at = np.flatnonzero(side[:-1] * side[1:] < 0)
+        share = (side[at] / (side[at] - side[at + 1]))[:, None]
+        crossings = points[at] + share * (points[at + 1] - points[at])
+        crossings[:, axis] = border
+        points = np.insert(points, at + 1, crossings, axis=0)
     middles = (points[:-1] + points[1:]) / 2
     inside = ((middles > low) & (middles < high)).all(1)
     breaks = [0, *(np.flatnonzero(inside[:-1] != inside[1:]) + 1).tolist(), len(inside)]

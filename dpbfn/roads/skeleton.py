@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import cv2
 import numpy as np
-import shapely
 from skimage.morphology import skeletonize
 
 from ..imagery.grid import Array
-from .graph import Edge, Graph
+from .graph import Graph
+from .paths import Paths
 
 #: Smaller holes are cars and shadows, and would each become a loop.
 SMALLEST_ISLAND_PX = 60
@@ -37,9 +37,33 @@ def skeleton_graph(road: Array) -> Graph:
         (flat[on + width - 1] & ~left & ~down, width - 1),
     )
     pairs = np.concatenate([on[linked, None] + (0, step) for linked, step in links])
-    graph = Graph()
-    if len(pairs):
-        segments = shapely.linestrings(np.stack([pairs % width, pairs // width], -1) - 0.5)
-        for path in shapely.get_parts(shapely.line_merge(shapely.multilinestrings(segments))):
-            graph.add(Edge(shapely.get_coordinates(path)))
-    return graph
+    if len(pairs) == 0:
+        return Graph()
+    pixels, sizes = _chains(np.searchsorted(on, pairs))
+    return Graph.of(Paths(np.column_stack(np.divmod(on[pixels], width)[::-1]) - 0.5, sizes))
+
+
+def _chains(pairs: Array) -> tuple[Array, Array]:
+    """Order linked pixels into paths that end wherever a pixel has other than two links.
+
+    Each link is two steps, one each way. Every step finds the last step of its path by pointer
+    doubling, which takes a dozen array operations where walking would take one for each pixel.
+    """
+    tail, head = pairs.ravel(), pairs[:, ::-1].ravel()
+    steps, degree = np.arange(len(tail)), np.bincount(tail)
+    onward = np.bincount(tail, steps).astype(int)[head] - (steps ^ 1)
+    stops = degree != 2
+    while True:
+        last, to_go = np.where(stops[head], steps, onward), (~stops[head]).astype(int)
+        lowest = head
+        for _ in range(len(steps).bit_length()):
+            to_go, lowest, last = to_go + to_go[last], np.minimum(lowest, lowest[last]), last[last]
+            if (ended := stops[head[last]]).all():
+                break
+        if ended.all():
+            break
+        stops[lowest[~ended]] = True  # a ring has no end, so give it one
+    one_way = steps[last < last[steps ^ 1]]
+    one_way = one_way[np.lexsort((-to_go[one_way], last[one_way]))]
+    final = np.flatnonzero(to_go[one_way] == 0)
+    return np.insert(tail[one_way], final + 1, head[one_way[final]]), np.diff(final, prepend=-1) + 1

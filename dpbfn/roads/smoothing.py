@@ -2,94 +2,66 @@
 
 from __future__ import annotations
 
-import math
-
-import cv2
 import numpy as np
 
 from ..imagery.grid import Array
-from .cleaning import radius_at
-from .graph import Edge, Graph, Node, sample
+from .graph import Graph
+from .paths import Paths, sample
 
-SMOOTHING_PX = 2.5
 PROBE_PX = 1.5
 #: Thinning bends a path within this many half-widths of a junction.
 JUNCTION_REACH = 1.4
+HEADING_PX = 8
 
 
-def smooth(graph: Graph, clearance: Array) -> None:
-    for edge in graph:
-        if len(edge.points) > 4:
-            graph.replace(edge, blurred(_centred(blurred(edge.points), clearance)))
-    places = {node: _meeting_point(graph, node, clearance) for node in graph.at}
-    reaches = {
-        node: JUNCTION_REACH * radius_at(clearance, node) if graph.degree(node) > 2 else 0
-        for node in graph.at
-    }
-    for edge in graph:
-        clear = (edge.along > reaches[edge.start]) & (edge.along < edge.length - reaches[edge.end])
-        points = np.vstack([places[edge.start], edge.points[clear], places[edge.end]])
-        graph.replace(edge, *([points] if clear.any() or edge.start != edge.end else []))
+def smoothed(graph: Graph, clearance: Array) -> Graph:
+    if not graph.at:
+        return graph
+    paths = _centred(Paths.of([edge.points for edge in graph]).blurred(), clearance).blurred()
+    ends = np.concatenate([paths.first, paths.last])
+    nodes, node_of = np.unique(paths.points[ends], axis=0, return_inverse=True)
+    node_of, radius = node_of.ravel(), sample(clearance, nodes)
+    bent_px = np.where(np.bincount(node_of) > 2, JUNCTION_REACH * radius, 0)[node_of].reshape(2, -1)
+    along, points = paths.along, paths.points.copy()
+    keep = (along > bent_px[0][paths.owner]) & (along < (paths.lengths - bent_px[1])[paths.owner])
+    keep[ends], points[ends] = True, _meeting_points(paths, nodes, node_of, clearance)[node_of]
+    kept = Paths(points[keep], np.bincount(paths.owner[keep]))
+    return Graph.of(kept, kept.lengths > 0)
 
 
-def normals(points: Array) -> Array:
-    tangent = np.gradient(points, axis=0)
-    return tangent[:, ::-1] * (1, -1) / np.maximum(np.hypot(*tangent.T), 1e-9)[:, None]
-
-
-def half_widths(points: Array, clearance: Array) -> Array:
+def half_widths(paths: Paths, clearance: Array) -> Array:
     """Clearance falls off evenly to both sides, so two probes give its peak between pixels."""
-    left, right = _probes(points, normals(points), clearance)
+    left, right = _probes(paths.points, paths.normals(), clearance)
     on_road = np.minimum(left, right) > 0
-    return np.where(on_road, (left + right) / 2 + PROBE_PX, sample(clearance, points)) - 0.5
+    return np.where(on_road, (left + right) / 2 + PROBE_PX, sample(clearance, paths.points)) - 0.5
 
 
-def _probes(points: Array, normal: Array, clearance: Array) -> Array:
-    offset = PROBE_PX * normal
-    return sample(clearance, np.vstack([points + offset, points - offset])).reshape(2, -1)
+def _probes(points: Array, normals: Array, clearance: Array) -> tuple[Array, Array]:
+    offset = PROBE_PX * normals
+    return sample(clearance, points + offset), sample(clearance, points - offset)
 
 
-def _centred(points: Array, clearance: Array) -> Array:
+def _centred(paths: Paths, clearance: Array) -> Paths:
     """A skeleton keeps to whole pixels, and so is half a pixel off on roads of even width."""
-    normal = normals(points)
-    left, right = _probes(points, normal, clearance)
+    normals = paths.normals()
+    left, right = _probes(paths.points, normals, clearance)
     shift = (left - right) / 2
-    shift[[0, -1]] = 0
-    return points + shift[:, None] * normal
+    shift[paths.first] = shift[paths.last] = 0
+    return Paths(paths.points + shift[:, None] * normals, paths.sizes)
 
 
-def blurred(points: Array) -> Array:
-    """A Gaussian along the path. Reflecting through the ends keeps them, and their headings."""
-    reach = min(math.ceil(3 * SMOOTHING_PX), len(points) - 1)
-    before, after = points[reach:0:-1], points[-2 : -reach - 2 : -1]
-    padded = np.vstack([2 * points[0] - before, points, 2 * points[-1] - after])
-    result = cv2.GaussianBlur(padded, (1, 2 * reach + 1), SMOOTHING_PX)[reach:-reach]
-    result[[0, -1]] = points[[0, -1]]
-    return result
-
-
-def _meeting_point(graph: Graph, node: Node, clearance: Array) -> Array:
-    """For a junction, the point nearest to all its arms; for a dead end, in line with its road."""
-    place, radius = np.array(node), radius_at(clearance, node)
-    if graph.degree(node) == 1:
-        return _centred_end(graph.at[node][0], node, radius)
-    if graph.degree(node) == 2:
-        return place
+def _meeting_points(paths: Paths, nodes: Array, node_of: Array, clearance: Array) -> Array:
+    """The point nearest to the lines of all a node's arms. A dead end falls into line."""
+    count, radius, degree = len(paths.sizes), sample(clearance, nodes), np.bincount(node_of)
+    arm, from_end = np.tile(np.arange(count), 2), np.repeat([False, True], count)
+    near = np.where(degree > 2, JUNCTION_REACH * radius + 1, 3)[node_of]
+    heading = paths.heading(arm, near, near + HEADING_PX, from_end)
+    sideways = np.eye(2) - heading[:, :, None] * heading[:, None, :]
+    sideways[(paths.lengths[arm] < 2 * near + 2) | (degree[node_of] == 2)] = 0
     # A weak pull to the node itself settles arms that are all parallel.
-    pulls, total = 0.1 * np.eye(2), 0.1 * place
-    near = JUNCTION_REACH * radius + 1
-    for edge in graph.at[node]:
-        if edge.length > 2 * near + 2:
-            heading = edge.heading(node, near, near + 8)
-            sideways = np.eye(2) - np.outer(heading, heading)
-            pulls, total = pulls + sideways, total + sideways @ edge.at(node, near)
-    meeting = np.linalg.solve(pulls, total)
-    on_road = sample(clearance, meeting[None])[0] >= 1
-    return meeting if on_road and math.dist(meeting, place) < 1.5 * radius else place
-
-
-def _centred_end(edge: Edge, node: Node, radius: float) -> Array:
-    if edge.length < radius + 8:
-        return np.array(node)
-    anchor, heading = edge.at(node, 3), edge.heading(node, 3, 8)
-    return anchor + heading * ((node - anchor) @ heading)
+    pulls, total = np.tile(0.1 * np.eye(2), (len(nodes), 1, 1)), 0.1 * nodes[..., None]
+    np.add.at(pulls, node_of, sideways)
+    np.add.at(total, node_of, sideways @ paths.at(arm, near, from_end)[..., None])
+    meeting = np.linalg.solve(pulls, total)[..., 0]
+    sound = (sample(clearance, meeting) >= 1) & (np.hypot(*(meeting - nodes).T) < 1.5 * radius)
+    return np.where(sound[:, None], meeting, nodes)

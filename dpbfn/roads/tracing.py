@@ -12,7 +12,7 @@ from skimage.graph import route_through_array
 from ..errors import InputError
 from ..imagery.grid import Array, Window
 from ..levels import CERTAIN, NO_DATA
-from .smoothing import blurred
+from .paths import Paths
 from .source import RoadSource
 
 LONGEST_PX = 3000
@@ -42,4 +42,4 @@ def trace(source: RoadSource, ends: Array) -> shapely.LineString:
     cells = ((ends - corner) / step).round().astype(int)[:, ::-1].clip(0, np.array(cost.shape) - 1)
     path, _ = route_through_array(cost, *map(tuple, cells))
     points = np.vstack([ends[0], (np.array(path)[:, ::-1] * step + corner)[1:-1], ends[1]])
-    return shapely.linestrings(blurred(points)).simplify(0.2)
+    return Paths.of([points]).blurred().lines()[0].simplify(0.2)

@@ -6,7 +6,7 @@ import copy
 import os
 import time
 from collections import deque
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import asdict, dataclass, field
@@ -21,8 +21,8 @@ from ..errors import CancelledError, InputError
 from ..events import Feedback, Notice, Progress, TrainingPoint
 from ..files import staged_file
 from ..imagery.grid import Array
-from ..labels import ROAD
-from ..levels import level_of
+from ..labels import NOT_ROAD, ROAD
+from ..levels import CERTAIN, level_of
 from ..requests import Train
 from ..results import duration
 from .learner import Learner
@@ -34,6 +34,8 @@ REPORT_EVERY_S, CHECKPOINT_EVERY_S = 1, 30
 VALIDATION_SHARE = 0.06
 #: A longer step means that the computer slept, which must not use up the budget.
 LONGEST_STEP_S = 30
+#: In order of preference. A later one must gain more IoU than the slack, as little ground is noisy.
+THRESHOLDS, THRESHOLD_SLACK = (0.5, 0.6, 0.4, 0.7, 0.3, 0.8), 0.002
 
 
 @dataclass
@@ -41,13 +43,26 @@ class State:
     step: int = 0
     seconds: float = 0.0
     best_iou: float = -1.0
+    best_threshold: float = 0.5
     best_weights: dict[str, Any] = field(default_factory=dict)
     history: list[dict[str, Any]] = field(default_factory=list)
 
 
-def road_iou(probability: Array, labels: Array, threshold: float = 0.5) -> float:
-    found, road = (probability >= level_of(threshold)) & (labels <= ROAD), labels == ROAD
-    return int(np.count_nonzero(found & road)) / max(int(np.count_nonzero(found | road)), 1)
+def road_iou(probability: Array, labels: Array, thresholds: Sequence[float]) -> list[float]:
+    other, road = (
+        np.bincount(probability[labels == kind], minlength=CERTAIN + 1) for kind in (NOT_ROAD, ROAD)
+    )
+    return [
+        int(road[level:].sum()) / max(int(road.sum() + other[level:].sum()), 1)
+        for level in map(level_of, thresholds)
+    ]
+
+
+def choose_threshold(probability: Array, labels: Array) -> tuple[float, float]:
+    """The threshold, with its IoU. The loss stresses roads, so the best is often above a half."""
+    scores = road_iou(probability, labels, THRESHOLDS)
+    good_enough = max(scores) - THRESHOLD_SLACK
+    return next(pair for pair in zip(THRESHOLDS, scores, strict=True) if pair[1] >= good_enough)
 
 
 class Loop:
@@ -117,12 +132,12 @@ class Loop:
     def _validate(self, loss: float | None) -> None:
         rgb, labels = self._validation[..., :3], self._validation[..., 3]
         probability = self._learner.predict(rgb)
-        iou = road_iou(probability, labels)
+        threshold, iou = choose_threshold(probability, labels)
         if iou > self.state.best_iou:
-            self.state.best_iou = iou
+            self.state.best_iou, self.state.best_threshold = iou, threshold
             self.state.best_weights = copy.deepcopy(self._learner.average.state_dict())
         shown = np.count_nonzero(labels == ROAD, axis=(1, 2)).argmax()
-        found = probability[shown] >= level_of(0.5)
+        found = probability[shown] >= level_of(threshold)
         pair = [
             pictures.with_labels(rgb[shown], labels[shown]),
             pictures.tinted(rgb[shown], found, pictures.PREDICTED_COLOUR),
