@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import sys
 from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
@@ -38,6 +39,7 @@ Bounds = Annotated[
 @app.callback(invoke_without_command=True)
 def main(version: Annotated[bool, Option("--version", help="Show the version.")] = False) -> None:
     """Map roads from aerial and satellite imagery."""
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     if version:
         typer.echo(__version__)
 

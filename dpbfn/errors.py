@@ -30,5 +30,11 @@ class EngineError(DpbfnError):
     """The engine could not be installed or started, or it died."""
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    """torch's GPU back ends say so in several ways, all of them RuntimeErrors."""
+    words = ("out of memory", "_ALLOC_FAILED")
+    return isinstance(error, MemoryError) or any(word in str(error) for word in words)
+
+
 class CancelledError(DpbfnError):
     """The user stopped the job."""

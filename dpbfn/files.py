@@ -10,7 +10,7 @@ import hashlib
 import os
 import shutil
 import sys
-import tempfile
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,26 +22,37 @@ FULL_BELOW_BYTES = 1 << 20
 
 
 @contextmanager
+def scratch_in(folder: Path) -> Iterator[Path]:
+    """Unlike tempfile's, its files have the folder's permissions, which they keep when moved."""
+    folder.mkdir(parents=True, exist_ok=True)
+    remove_partial(folder)
+    scratch = folder / f"{STAGING_PREFIX}{os.getpid()}-{uuid.uuid4().hex[:8]}"
+    scratch.mkdir()
+    try:
+        yield scratch
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+@contextmanager
 def staged(folder: Path) -> Iterator[Path]:
     """Give a scratch folder inside `folder`. On success, its files move into `folder`."""
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        remove_partial(folder)
-        prefix = f"{STAGING_PREFIX}{os.getpid()}-"
-        with tempfile.TemporaryDirectory(prefix=prefix, dir=folder) as name:
+        with scratch_in(folder) as scratch:
             try:
-                yield Path(name)
+                yield scratch
             except Exception as error:
                 # GDAL and SQLite report a full disk in many words, few of them plain.
                 if shutil.disk_usage(folder).free < FULL_BELOW_BYTES:
                     raise OSError("the disk is full") from error
                 raise
-            for file in Path(name).iterdir():
+            for file in sorted(scratch.iterdir()):
+                remove_sidecars(folder / file.name)
                 file.replace(folder / file.name)
     except OSError as error:
         raise OutputError(
-            f"Cannot write to {folder}: {error.strerror or error}. "
-            "Free some space or choose another folder."
+            f"Cannot write to {error.filename2 or folder}: {error.strerror or error}. Free some "
+            "space, close any program that has the file open, or choose another folder."
         ) from error
 
 
@@ -58,13 +69,15 @@ def refuse_existing(*paths: Path) -> None:
 
 
 def remove_sidecars(path: Path) -> None:
-    """What goes stale when a file is replaced: a Shapefile's indexes, a raster's statistics."""
-    for pattern in (
-        ("{stem}.qix", "{stem}.sbn", "{stem}.sbx")
-        if path.suffix == ".shp"
-        else ("{name}.aux.xml", "{name}.ovr")
-    ):
-        path.with_name(pattern.format(stem=path.stem, name=path.name)).unlink(missing_ok=True)
+    """What would spoil a file's replacement: an old journal, index, statistics or overviews."""
+    stem, name = path.stem, path.name
+    for sidecar in {
+        ".gpkg": (f"{name}-wal", f"{name}-shm", f"{name}-journal"),
+        ".shp": (f"{stem}.qix", f"{stem}.sbn", f"{stem}.sbx"),
+        ".tif": (f"{name}.aux.xml", f"{name}.ovr"),
+        ".tiff": (f"{name}.aux.xml", f"{name}.ovr"),
+    }.get(path.suffix.lower(), ()):
+        path.with_name(sidecar).unlink(missing_ok=True)
 
 
 def fingerprint(*parts: object) -> str:

@@ -4,7 +4,7 @@ Standard library only, Python 3.9: the QGIS plugin imports this module too.
 """
 
 from dataclasses import dataclass
-from typing import Optional
+from typing import Any, Optional
 
 DEFAULT_WIDTH_M = 7.0
 #: Imagery is refused if its pixels are larger than this many of the model's.
@@ -86,3 +86,9 @@ class Dataset:
     pairs: tuple[Pair, ...] = ()
     weight: Optional[float] = None
     pixel_size_m: Optional[float] = None
+
+
+def is_true_alpha(values: Any) -> bool:
+    """Real alpha is nearly all clear or at one opaque value. Near-infrared has many values."""
+    values = values[values > 0]
+    return bool(values.size == 0 or (values == values.max()).mean() > 0.5)

@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import Any
 
 from . import requests
-from .errors import EngineError
+from .errors import EngineError, is_out_of_memory
 from .events import Feedback
 
 _OPERATIONS = {
@@ -41,7 +41,9 @@ def run(request: Any, feedback: Feedback | None = None) -> Any:
         raise EngineError(
             f"The engine lacks the library {error.name}. Repair it, or install it again."
         ) from error
-    except MemoryError as error:
+    except (MemoryError, RuntimeError) as error:
+        if not is_out_of_memory(error):
+            raise
         raise EngineError(
             "The engine ran out of memory. Close other programs, or choose the CPU as the device."
         ) from error

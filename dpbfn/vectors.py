@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from .errors import InputError, OutputError
 from .imagery import ground
 from .imagery.grid import Array
+from .requests import CENTRELINES_LAYER, COMPARISON_LAYER, POLYGONS_LAYER
 
 DRIVERS = {".gpkg": "GPKG", ".geojson": "GeoJSON", ".shp": "ESRI Shapefile"}
 
@@ -59,8 +61,8 @@ def read_features(
 
 def _only_layer(path: str, label: str) -> str:
     names = [name for name, kind in pyogrio.list_layers(Path(path).absolute()) if kind]
-    if "centrelines" in names:
-        return "centrelines"
+    if CENTRELINES_LAYER in names:
+        return CENTRELINES_LAYER
     if len(names) != 1:
         raise InputError(
             f"{label} must hold one layer of geometries, but holds: {', '.join(names) or 'none'}."
@@ -72,6 +74,18 @@ def driver_for(path: Path) -> str:
     if path.suffix.lower() not in DRIVERS:
         raise OutputError(f"Cannot write {path}. End its name with {' or '.join(DRIVERS)}.")
     return DRIVERS[path.suffix.lower()]
+
+
+def refuse_other_layers(path: Path) -> None:
+    """We replace a GeoPackage as a whole, where a QGIS user expects one layer to be replaced."""
+    if path.suffix.lower() == ".gpkg" and path.exists():
+        with suppress(DataSourceError):
+            names = {name for name, _ in pyogrio.list_layers(path.absolute())}
+            if others := names - {CENTRELINES_LAYER, POLYGONS_LAYER, COMPARISON_LAYER}:
+                raise OutputError(
+                    f"{path} holds other layers ({', '.join(sorted(others))}), which would be "
+                    "lost. Choose another name."
+                )
 
 
 class FeatureWriter:

@@ -131,7 +131,7 @@ class Extractor(QObject):
         if run in bench.runs:
             bench.choose_run(run)
         if extends in library.runs:
-            library.delete_run(extends)
+            library.delete_run(extends, superseded=True)
 
     def _new_name(self, imagery_name: str) -> str:
         taken = {run.name for run in self._bench.library.runs}
@@ -173,9 +173,9 @@ def source_of(
     if not ensure_pixel_size(bench, layer):
         return None
     source = ImagerySource(layer, area, resolution_m)
-    if source.fetch is not None and source.fetch.is_remote and source.fetch.tiles > ASK_ABOVE_TILES:
+    if source.fetch is not None and source.fetch.tiles > ASK_ABOVE_TILES:
         question = tr(
-            "This is {0:,.0f} km² of {1}: about {2:,} tiles to download, {3:,.0f} MB of disk, and "
+            "This is {0:,.0f} km² of {1}: about {2:,} tiles to fetch, {3:,.0f} MB of disk, and "
             "{4} at 20 tiles a second. Check that the service's terms allow it. Go on?"
         )
         tiles = source.fetch.tiles

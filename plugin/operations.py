@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import tempfile
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from ..dpbfn import corrections_format
 from ..dpbfn.description import model_path, read_description
 from ..dpbfn.errors import OutputError
 from ..dpbfn.events import Feedback
+from ..dpbfn.files import scratch_in
 from ..dpbfn.inputs import Area, Pair
 from ..dpbfn.requests import LONG_JOB_KM2, Derive, ExportDataset, Extract, Roads
 from ..dpbfn.results import Extraction, Files
@@ -27,10 +28,9 @@ def resolution_of(model: str | None) -> float:
     return read_description(model_path(model)).resolution_m
 
 
-def scratch_folder() -> tempfile.TemporaryDirectory[str]:
+def scratch_folder() -> AbstractContextManager[Path]:
     """On the profile's disk: a system's temporary folder may be small, or held in memory."""
-    profile_folder().mkdir(parents=True, exist_ok=True)
-    return tempfile.TemporaryDirectory(prefix="scratch-", dir=profile_folder())
+    return scratch_in(profile_folder())
 
 
 def extract(
@@ -54,7 +54,7 @@ def derive_from_corrections(
 ) -> Files:
     """The mask, lines or polygons of labels that were drawn with no extraction."""
     with scratch_folder() as folder:
-        blank = extract(engine, source, Path(folder), feedback, blank=True, centrelines=False)
+        blank = extract(engine, source, folder, feedback, blank=True, centrelines=False)
         return engine.run(Derive(Roads(blank.probability, 0.5, corrections), **outputs), feedback)
 
 
@@ -80,7 +80,7 @@ def export_dataset(
     engine: Engine, source: ImagerySource, corrections: str, folder: str, feedback: Feedback
 ) -> Files:
     with scratch_folder() as scratch:
-        pair = Pair(source.imagery(Path(scratch), feedback), corrections=corrections)
+        pair = Pair(source.imagery(scratch, feedback), corrections=corrections)
         return engine.run(ExportDataset(pair, folder, source.resolution_m), feedback)
 
 

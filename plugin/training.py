@@ -37,7 +37,7 @@ def preview(
 ) -> tuple[LabelSummary, bytes]:
     """Gives the picture itself, as its file goes with the scratch folder."""
     with operations.scratch_folder() as scratch:
-        pairs, picture = gather(sources, Path(scratch), feedback), Path(scratch, "preview.png")
+        pairs, picture = gather(sources, scratch, feedback), Path(scratch, "preview.png")
         request = PreviewLabels(pairs, str(picture), sources[0].imagery.resolution_m)
         summary = engine.run(request, feedback)
         return summary, picture.read_bytes() if summary.picture else b""

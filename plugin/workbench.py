@@ -33,11 +33,12 @@ class Workbench(QObject):
     def __init__(self, iface: QgisInterface, engine: Engine) -> None:
         super().__init__()
         self.iface, self.engine = iface, engine
-        self.jobs, self.library = Jobs(), Library(QgsProject.instance())
+        self._project_jobs: set[Job] = set()
+        self.jobs = Jobs()
+        self.library = Library(QgsProject.instance(), is_busy=lambda: bool(self._project_jobs))
         self.refresher = Refresher(self.library, engine, self.jobs)
         self.run: Run | None = None
         self._imagery_id = ""
-        self._project_jobs: set[Job] = set()
         self.jobs.failed.connect(self.show_error)
         self.library.failed.connect(self.show_error)
         self.library.changed.connect(self._reconsider)
@@ -93,6 +94,7 @@ class Workbench(QObject):
         job.reported.connect(self.show_notice)
         self._project_jobs.add(job)
         job.ended.connect(lambda: self._project_jobs.discard(job))
+        job.ended.connect(self.library.sweep)
         return job
 
     def ask(self, request: Any, then: Callable[[Any], None] | None = None, title: str = "") -> Job:

@@ -9,12 +9,14 @@ import numpy as np
 from rasterio.enums import ColorInterp, MaskFlags
 
 from ..errors import InputError
-from ..inputs import Imagery
+from ..inputs import Imagery, is_true_alpha
 from .grid import Array, Window
 
 COLOURS = ("red", "green", "blue")
 #: Untagged eight-band imagery is nearly always WorldView's.
 EIGHT_BAND_RGB = (5, 3, 2)
+#: No light is this negative.
+UNDECLARED_NO_DATA = (-np.inf, -9999.0)
 
 
 class Bands:
@@ -27,10 +29,11 @@ class Bands:
             raise InputError(f"{imagery.label} holds complex numbers, not optical imagery.")
         self._palette = _palette(dataset, first) if len(self.indexes) == 1 else None
         self.is_8bit = self._palette is not None or dataset.dtypes[first - 1] == "uint8"
-        self._nodata = imagery.nodata
-        if self._nodata is None:
-            value = dataset.nodatavals[first - 1]
-            self._nodata = () if value is None else ((value, value),)
+        value = dataset.nodatavals[first - 1]
+        declared = () if value is None else ((value, value),)
+        self._nodata = declared if imagery.nodata is None else imagery.nodata
+        if np.dtype(dataset.dtypes[first - 1]).kind != "u":
+            self._nodata += (UNDECLARED_NO_DATA,)
         flags = dataset.mask_flag_enums[first - 1]
         self._has_mask = MaskFlags.per_dataset in flags and MaskFlags.alpha not in flags
         self._alpha = _true_alpha(dataset, self.indexes)
@@ -38,12 +41,13 @@ class Bands:
     def read(self, dataset: Any, window: Window) -> tuple[Array, Array]:
         bands = dataset.read(self.indexes, window=window.ranges)
         valid = np.ones(window.shape, bool)
-        if self._nodata:
-            blank = np.zeros(bands.shape, bool)
+        if self._nodata or not self.is_8bit:
+            blank = np.zeros(bands.shape, bool) if self.is_8bit else ~np.isfinite(bands)
             for low, high in self._nodata:
                 blank |= (bands >= low) & (bands <= high)
             # One band at the no-data value is a shadow or a bright roof, not a hole.
             valid &= ~blank.all(0)
+            bands = bands if self.is_8bit else _without(bands, blank)
         if self._has_mask:
             valid &= dataset.read_masks(self.indexes[0], window=window.ranges) > 0
         if self._alpha:
@@ -51,10 +55,16 @@ class Bands:
         if self._palette is not None:
             rgba = self._palette.take(bands[0], axis=0, mode="clip")
             return np.ascontiguousarray(rgba[..., :3]), valid & (rgba[..., 3] > 0)
-        if not self.is_8bit:
-            valid &= np.isfinite(bands).all(0)
-            bands = np.where(valid, bands, 0).astype(np.float32)
         return cv2.merge([bands[index % len(bands)] for index in range(3)]), valid
+
+
+def _without(bands: Array, blank: Array) -> Array:
+    """As float32, a blank band taking the mean of the others: -9999 would ruin the stretch."""
+    if not blank.any():
+        return bands.astype(np.float32)
+    kept = np.where(blank, 0, bands).astype(np.float32)
+    mean = kept.sum(0) / np.maximum((~blank).sum(0), 1).astype(np.float32)
+    return np.where(blank & (bands != 0), mean, kept)
 
 
 def _colour_bands(dataset: Any, imagery: Imagery) -> tuple[int, ...]:
@@ -82,10 +92,7 @@ def _palette(dataset: Any, band: int) -> Array | None:
 
 
 def _true_alpha(dataset: Any, colours: tuple[int, ...]) -> int | None:
-    """The alpha band, unless it is near-infrared that was only tagged as alpha.
-
-    Real alpha is nearly all clear or at one opaque value. A picture has many values.
-    """
+    """The alpha band, unless it is near-infrared that was only tagged as alpha."""
     if ColorInterp.alpha not in dataset.colorinterp:
         return None
     band = dataset.colorinterp.index(ColorInterp.alpha) + 1
@@ -98,5 +105,4 @@ def _true_alpha(dataset: Any, colours: tuple[int, ...]) -> int | None:
         for x in (1, 3, 5)
     )
     values = np.concatenate([dataset.read(band, window=spot.ranges).ravel() for spot in spots])
-    values = values[values > 0]
-    return band if values.size == 0 or (values == values.max()).mean() > 0.5 else None
+    return band if is_true_alpha(values) else None

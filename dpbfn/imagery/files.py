@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import rasterio
 from affine import Affine
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
@@ -19,12 +20,26 @@ from .grid import Grid
 PIXEL_TAG = "DPBFN_PIXEL_M"
 #: Where QGIS draws an image that has no georeference, so that results line up with it there.
 UNPLACED = Affine.scale(1, -1)
+LEAST_CACHE, MOST_CACHE = 128 << 20, 2 << 30
+_cache_needs = [LEAST_CACHE]
+
+
+@contextmanager
+def room_for_rows(dataset: Any, rows: float) -> Iterator[None]:
+    """A file in strips is decoded a whole row at a time, and again each time the cache drops it."""
+    row_bytes = dataset.width * dataset.count * np.dtype(dataset.dtypes[0]).itemsize
+    striped = dataset.block_shapes[0][1] == dataset.width
+    _cache_needs.append(need := min(LEAST_CACHE + int(striped * rows * row_bytes), MOST_CACHE))
+    try:
+        yield
+    finally:
+        _cache_needs.remove(need)
 
 
 def gdal_settings() -> rasterio.Env:
     """A bounded cache, so that memory does not grow with the area; and no silent damage."""
     return rasterio.Env(
-        GDAL_CACHEMAX=128 << 20,
+        GDAL_CACHEMAX=max(_cache_needs),
         GDAL_ERROR_ON_LIBJPEG_WARNING=True,
         # GDAL's shortcut for whole PNG images returns a truncated file's pixels with no error.
         GDAL_PNG_WHOLE_IMAGE_OPTIM=False,
@@ -68,6 +83,11 @@ def grid_of(
 ) -> Grid:
     """A dataset's grid. `pixel_size_m` counts only where the georeference does not give it."""
     placed = not dataset.transform.is_identity
+    if not placed and (dataset.gcps[0] or dataset.rpcs):
+        raise InputError(
+            f"{label} is placed by control points or a sensor model. Warp it to a map grid first, "
+            "with gdalwarp for instance."
+        )
     transform = dataset.transform if placed else UNPLACED
     wkt = ground.parse_crs(crs).to_wkt() if crs else dataset.crs and dataset.crs.to_wkt()
     wkt = wkt if placed and wkt else None

@@ -14,13 +14,15 @@ from ..errors import InputError
 from ..inputs import COARSEST_FACTOR, MOST_KM2, Area, Imagery
 from . import ground, placement
 from .bands import Bands
-from .files import grid_of, open_raster, reading
+from .files import grid_of, open_raster, reading, room_for_rows
 from .grid import Array, Grid, Window
 from .resampling import resample
 from .stretch import Stretch
 
 #: Resampling is done in fixed cells, so that a pixel's value does not depend on what was asked.
 CELL_PX = 256
+#: On the model's grid: a row of blocks with its tiles' overhang.
+ROWS_IN_USE = 1536
 #: Roughness below this is terrain, not a picture: pictures measure above 0.03.
 SMOOTHEST_PICTURE = 0.012
 LENGTH_UNITS = {"m", "metre", "metres", "meter", "meters", "ft", "foot", "feet", "us survey foot"}
@@ -62,6 +64,9 @@ class Scene(ExitStack):
                 overview = open_raster(imagery.path, imagery.label, overview_level=level)
                 dataset = opened.enter_context(overview)
                 source = source.resized(dataset.width, dataset.height)
+            opened.enter_context(
+                room_for_rows(dataset, ROWS_IN_USE * resolution_m / source.pixel_m[1])
+            )
             self._source = source
             self._read_source = partial(self._bands.read, dataset)
             self._cell = lru_cache(maxsize=256)(self._make_cell)

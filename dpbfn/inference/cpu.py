@@ -40,7 +40,10 @@ class CpuBackend:
             partial.write_bytes(compiled.export_model().getvalue())
         return cls(compiled)
 
-    def predict(self, tiles: Sequence[Array]) -> list[Array]:
+    def rest(self) -> None:
+        """It holds nothing that others need."""
+
+    def predict(self, tiles: Sequence[Array], notify: object = None) -> list[Array]:
         results: dict[int, Array] = {}
 
         def keep(request: Any, index: int) -> None:

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ..errors import is_out_of_memory
 from ..imagery.grid import Array
 from ..levels import CERTAIN
 
-LARGEST_BATCH = 64
+LARGEST_BATCH = 32
+Notify = Callable[[str], None]
 
 
 class OnBytes(nn.Module):
@@ -22,40 +24,55 @@ class OnBytes(nn.Module):
         self.network = network
 
     def forward(self, tiles: Tensor) -> Tensor:
-        probability = self.network(tiles.permute(0, 3, 1, 2).float() / 255)
-        return (probability[:, 0].float() * CERTAIN + 0.5).to(torch.uint8)
+        return to_levels(self.probability(tiles))
+
+    def probability(self, tiles: Tensor) -> Tensor:
+        return self.network(tiles.permute(0, 3, 1, 2).float() / 255)[:, 0].float()
+
+
+def to_levels(probability: Tensor) -> Tensor:
+    return (probability * CERTAIN + 0.5).to(torch.uint8)
 
 
 class TorchBackend:
     def __init__(self, network: nn.Module, device: str) -> None:
         self._device = torch.device(device)
         self._module = OnBytes(network).to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.batch_size = LARGEST_BATCH
+        self._half = self._device.type != "cpu"
+        self._batch_size = LARGEST_BATCH
 
-    def predict(self, tiles: Sequence[Array]) -> list[Array]:
-        """Halves the batch while the GPU lacks memory. MemoryError once one tile is too much."""
+    def predict(self, tiles: Sequence[Array], notify: Notify = lambda _: None) -> list[Array]:
+        """Halves the batch while the GPU lacks memory, until one tile is too much."""
         while True:
             try:
-                return self._predict(tiles)
+                results, finite = self._predict(tiles)
             except RuntimeError as error:
-                if not is_out_of_memory(error):
+                if not is_out_of_memory(error) or min(self._batch_size, len(tiles)) == 1:
                     raise
-                if self.batch_size == 1:
-                    raise MemoryError from error
-                self.batch_size //= 2
+                if self._batch_size == LARGEST_BATCH:
+                    notify("The GPU is short of memory, so it takes fewer tiles at a time.")
+                self._batch_size = min(self._batch_size, len(tiles)) // 2
+            else:
+                if finite or not self._half:
+                    return results
+                self._half = False  # some cards, such as the GTX 16 series, give NaN in it
+
+    def rest(self) -> None:
+        """Between jobs: leave the memory to others, and try large batches again next time."""
+        self._batch_size = LARGEST_BATCH
+        if self._device.type != "cpu":
+            getattr(torch, self._device.type).empty_cache()
 
     @torch.inference_mode()
-    def _predict(self, tiles: Sequence[Array]) -> list[Array]:
-        kind, results = self._device.type, []
-        for start in range(0, len(tiles), self.batch_size):
-            batch = torch.from_numpy(np.stack(tiles[start : start + self.batch_size]))
+    def _predict(self, tiles: Sequence[Array]) -> tuple[list[Array], bool]:
+        kind, parts = self._device.type, []
+        for start in range(0, len(tiles), self._batch_size):
+            batch = torch.from_numpy(np.stack(tiles[start : start + self._batch_size]))
             if kind == "cuda":  # the next batch is stacked and sent while this one is computed
                 batch = batch.pin_memory()
-            with torch.autocast(kind, torch.float16, enabled=kind != "cpu"):
-                results.append(self._module(batch.to(self._device, non_blocking=kind == "cuda")))
-        return [tile for result in results for tile in result.cpu().numpy()]
-
-
-def is_out_of_memory(error: RuntimeError) -> bool:
-    """Apple's back end and CUDA's own allocations raise plain RuntimeErrors."""
-    return isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)
+            with torch.autocast(kind, torch.float16, enabled=self._half):
+                parts.append(
+                    self._module.probability(batch.to(self._device, non_blocking=kind == "cuda"))
+                )
+        probability = torch.cat(parts)
+        return list(to_levels(probability).cpu().numpy()), bool(probability.isfinite().all())

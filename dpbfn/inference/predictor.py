@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Protocol
@@ -12,6 +12,7 @@ from typing import Protocol
 import numpy as np
 import platformdirs
 
+from ..errors import is_out_of_memory
 from ..events import Feedback, Notice
 from ..files import fingerprint
 from ..imagery.grid import Array
@@ -24,21 +25,32 @@ TURNS = [(quarters, flip) for flip in (1, -1) for quarters in range(4)]
 
 
 class Backend(Protocol):
-    def predict(self, tiles: Sequence[Array]) -> list[Array]:
+    def predict(self, tiles: Sequence[Array], notify: Callable[[str], None]) -> list[Array]:
         """uint8 RGB tiles (H, W, 3) -> uint8 probabilities (H, W)."""
+
+    def rest(self) -> None:
+        """A job has ended."""
 
 
 class Predictor:
     def __init__(self, model: Model, device: Device, backend: Backend | None = None) -> None:
         self.model, self.device = model, device
-        self._backend = backend or _load_backend(model, device)
+        self._backend = backend
         self._lock = threading.Lock()
-        #: Set once a GPU has run out of memory, until `load_predictor` is called for the next job.
-        self.fell_back = False
+        self._fell_back = False
+
+    def __enter__(self) -> Predictor:
+        """Around one job, which tries the GPU afresh."""
+        self._fell_back = False
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._backend is not None:
+            self._backend.rest()
 
     @property
     def in_use(self) -> DeviceInUse:
-        if self.fell_back:
+        if self._fell_back:
             return DeviceInUse(CPU.name, f"{self.device.name} ran out of memory.")
         return DeviceInUse(self.device.name, self.device.note)
 
@@ -56,16 +68,21 @@ class Predictor:
 
     def _predict(self, tiles: Sequence[Array], feedback: Feedback) -> list[Array]:
         feedback.check()
+
+        def notify(text: str) -> None:
+            feedback.emit(Notice(text))
+
         with self._lock:
-            if not self.fell_back:
+            if not self._fell_back:
                 try:
-                    return self._backend.predict(tiles)
-                except MemoryError:
-                    if self.device.kind == "cpu":
+                    self._backend = self._backend or _load_backend(self.model, self.device)
+                    return self._backend.predict(tiles, notify)
+                except RuntimeError as error:
+                    if self.device.kind == "cpu" or not is_out_of_memory(error):
                         raise
-                    self.fell_back = True
-                    feedback.emit(Notice(f"{self.in_use.note} Going on with the CPU."))
-            return self._spare.predict(tiles)
+                    self._fell_back = True
+                    notify(f"{self.in_use.note} Going on with the CPU.")
+            return self._spare.predict(tiles, notify)
 
     @cached_property
     def _spare(self) -> Backend:
@@ -73,9 +90,7 @@ class Predictor:
 
 
 def load_predictor(model: str | None, device: str) -> Predictor:
-    predictor = _warm(open_model(model), choose_device(device))
-    predictor.fell_back = False
-    return predictor
+    return _warm(open_model(model), choose_device(device))
 
 
 @lru_cache(maxsize=2)

@@ -18,7 +18,8 @@ from . import UNLABELLED
 from .corrections import Corrections
 from .features import FeatureLabels
 from .folders import VECTOR_SUFFIXES
-from .masks import MaskLabels, MaskRule, find_rule
+from .mask_values import MaskRule, find_rule
+from .masks import MaskLabels
 
 #: Imagery around lone corrections, which gives the network their surroundings.
 CONTEXT_PX = 128

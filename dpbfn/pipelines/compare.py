@@ -19,7 +19,7 @@ from ..requests import COMPARISON_LAYER, Compare
 from ..results import Comparison
 from ..roads.matching import classified
 from ..roads.polygons import outlines
-from ..vectors import FeatureWriter, driver_for, read_features
+from ..vectors import FeatureWriter, driver_for, read_features, refuse_other_layers
 
 TOLERANCES_M = (0.5, 500)
 #: The ground that was looked at is outlined from at most this many pixels a side.
@@ -35,6 +35,7 @@ def compare(request: Compare, feedback: Feedback) -> Comparison:
         raise OutputError(f"{output} is one of the layers to compare. Choose another name.")
     if not request.overwrite:
         refuse_existing(output)
+    refuse_other_layers(output)
     (found, crs), (existing, existing_crs) = _lines(request.found), _lines(request.existing)
     seen = _coverage(request.coverage, crs) if request.coverage else None
     if seen is None and len(found) == 0:

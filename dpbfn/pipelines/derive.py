@@ -7,11 +7,12 @@ from pathlib import Path
 
 from ..errors import OutputError
 from ..events import Feedback
-from ..files import refuse_existing, remove_sidecars, staged
+from ..files import refuse_existing, staged
 from ..imagery.writing import band_writer
 from ..requests import Derive, Roads
 from ..results import Files
 from ..roads.source import open_roads
+from ..vectors import refuse_other_layers
 
 BLOCK_PX = 2048
 
@@ -27,8 +28,6 @@ def derive(request: Derive, feedback: Feedback) -> Files:
             _write_mask(mask, request.roads, feedback)
         write_vectors(request.roads, lines, polygons, feedback)
         feedback.check()
-        for path in wanted:
-            remove_sidecars(path)
     return Files(tuple(map(str, wanted)))
 
 
@@ -59,6 +58,7 @@ def _check_targets(request: Derive, targets: list[Path]) -> None:
     for path in targets:
         if path.resolve() in sources:
             raise OutputError(f"{path} is what the export is made from. Choose another name.")
+        refuse_other_layers(path)
     if request.mask and Path(request.mask).suffix.lower() not in (".tif", ".tiff"):
         raise OutputError(f"Cannot write {request.mask}. A mask is a GeoTIFF: end it with .tif.")
     shared = request.centrelines and request.centrelines == request.polygons

@@ -24,7 +24,8 @@ from ..inference.stream import predict_blocks
 from ..inputs import Labels, Pair
 from ..labels import ROAD, UNLABELLED
 from ..labels.folders import pairs_of
-from ..labels.masks import MaskLabels, find_rule
+from ..labels.mask_values import find_rule
+from ..labels.masks import MaskLabels
 from ..labels.pairs import LabelledScene, labelled_scenes
 from ..levels import CERTAIN, NO_DATA
 from ..requests import Evaluate
@@ -65,6 +66,8 @@ def evaluate(request: Evaluate, feedback: Feedback) -> Evaluation:
 
     with ExitStack() as stack:
         scratch = folder and stack.enter_context(staged(folder))
+        if not request.masks:
+            stack.enter_context(predictor)
         scorer = _Scorer(threshold, feedback, bridges=not request.masks)
         for index, labelled in enumerate(labelled_scenes(pairs, resolution_m)):
             blocks = labelled.blocks(BLOCK_PX)

@@ -14,7 +14,7 @@ import shapely
 
 from ..errors import InputError, OutputError
 from ..events import Feedback, Notice
-from ..files import fingerprint, refuse_existing, remove_sidecars, staged, version_of
+from ..files import fingerprint, refuse_existing, staged, version_of
 from ..imagery.grid import Array, Grid, Window
 from ..imagery.resampling import resample
 from ..imagery.scene import Scene
@@ -34,6 +34,7 @@ from ..requests import (
 )
 from ..results import Cost, Extraction
 from ..roads.source import MaskMaker, RoadSource, check_threshold, open_roads
+from ..vectors import refuse_other_layers
 from .derive import write_vectors
 from .resume import FinishedBlocks
 
@@ -51,6 +52,7 @@ def extract(request: Extract, feedback: Feedback) -> Extraction:
     outputs = [folder / name for name in (MASK_FILE, PROBABILITY_FILE, ROADS_FILE)]
     if not request.overwrite:
         refuse_existing(*outputs)
+    refuse_other_layers(outputs[2])
     if Path(request.imagery.path).resolve() in map(Path.resolve, outputs):
         raise OutputError(
             f"An output would replace {request.imagery.label}. Choose another folder."
@@ -58,8 +60,8 @@ def extract(request: Extract, feedback: Feedback) -> Extraction:
     with (
         Scene(request.imagery, description.resolution_m, request.area) as scene,
         staged(folder) as scratch,
+        load_predictor(request.model, request.device) as predictor,
     ):
-        predictor = load_predictor(request.model, request.device)
         finished = _plan_long_job(request, scene, predictor, feedback)
         roads = Roads(str(scratch / PROBABILITY_FILE), threshold, request.corrections)
         _write_rasters(request, scene, predictor, roads, finished, feedback)
@@ -69,9 +71,8 @@ def extract(request: Extract, feedback: Feedback) -> Extraction:
         )
         length_km = write_vectors(roads, lines, polygons, feedback)
         feedback.check()
+    if not (lines or polygons):
         outputs[2].unlink(missing_ok=True)  # an overwritten run's lines must not outlive its mask
-        for path in outputs:
-            remove_sidecars(path)
     if finished is not None:
         finished.discard()
     mask, probability, vectors = map(str, outputs)

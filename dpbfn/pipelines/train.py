@@ -29,7 +29,7 @@ from ..requests import IMAGENET, Train
 from ..results import Training
 from ..training import holdout, recipes
 from ..training.learner import Learner
-from ..training.loop import Loop, road_iou
+from ..training.loop import Loop, choose_threshold
 from ..training.sampling import Sampler
 from ..training.store import Store, write_store
 
@@ -186,7 +186,7 @@ def _usable_places(
 
 
 def _score_start(learner: Learner, start: Description, new: Description, tiles: Array) -> float:
-    """The starting model sees the held-out ground at its own resolution."""
+    """The starting model sees the held-out ground at its own resolution and best threshold."""
     side = max(32, round(new.tile_px * new.resolution_m / start.resolution_m / 16) * 16)
 
     def resized(images: Array, size: int) -> Array:
@@ -195,7 +195,7 @@ def _score_start(learner: Learner, start: Description, new: Description, tiles: 
         )
 
     probability = resized(learner.predict(resized(tiles[..., :3], side)), new.tile_px)
-    return road_iou(probability, tiles[..., 3], [start.threshold])[0]
+    return choose_threshold(probability, tiles[..., 3])[1]
 
 
 def _discard(folder: Path) -> None:

@@ -12,8 +12,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..errors import is_out_of_memory
 from ..imagery.grid import Array
-from ..inference.gpu import OnBytes, is_out_of_memory
+from ..inference.gpu import OnBytes
 from ..nn.loss import supervised_loss
 from ..nn.network import DPBFN
 from .muon import Muon

@@ -67,7 +67,7 @@ class CorrectPanel(QGroupBox):
         self.export = widgets.with_menu(QPushButton(tr("Export")), self.exports.exports())
         self.more = widgets.with_menu(QPushButton(tr("More")), self.exports.others())
         self._lay_out()
-        self._subject: tuple[object, ...] = ()
+        self._subject: tuple[object, object] = (None, None)
         self.width.valueChanged.connect(settings.WIDTH_M.set)
         self.review.moved.connect(self.hint.setText)
         self._canvas.installEventFilter(self)
@@ -168,8 +168,10 @@ class CorrectPanel(QGroupBox):
     def _show_state(self) -> None:
         bench, history = self._bench, self._history()
         subject = (bench.imagery and bench.imagery.id(), bench.run and bench.run.id)
-        if subject != self._subject and self.active_tool is not None:
-            self._canvas.unsetMapTool(self.active_tool)
+        same_imagery = subject[0] == self._subject[0] and bench.run is not None
+        if subject != self._subject and (self.review.isActive() or not same_imagery):
+            for tool in self.tools.values():
+                self._canvas.unsetMapTool(tool)
         self._subject = subject
         for name, tool in self.tools.items():
             usable = bench.run is not None or name not in NEED_A_RESULT

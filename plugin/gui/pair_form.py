@@ -15,6 +15,7 @@ from ..extraction import source_of
 from ..layers import areas
 from ..layers.files import open_raster
 from ..layers.geometry import as_area
+from ..layers.imagery import ROLE
 from ..layers.labels import LabelSource
 from ..operations import PairSource
 from ..project.corrections import Corrections
@@ -119,7 +120,9 @@ class PairForm(QWidget):
                 )
             )
         run = bench.run if bench.run in runs else runs[-1]
-        return open_raster(library.path(run, MASK), run.name)
+        mask = open_raster(library.path(run, MASK), run.name)
+        mask.setCustomProperty(ROLE, MASK)
+        return mask
 
     def _complete_area(
         self, imagery: QgsRasterLayer, labels: QgsMapLayer | None, corrections: Corrections | None

@@ -77,7 +77,7 @@ class TrainPanel(QGroupBox):
 
         def work(feedback: Feedback) -> Files:
             with operations.scratch_folder() as scratch:
-                imagery = source.imagery(Path(scratch), feedback)
+                imagery = source.imagery(scratch, feedback)
                 return bench.engine.run(
                     Explain(imagery, str(folder), model, source.area, device), feedback
                 )

@@ -6,6 +6,7 @@ Credentials, proxies and drivers so stay with QGIS.
 from __future__ import annotations
 
 import math
+import re
 import shutil
 from pathlib import Path
 from typing import Any
@@ -20,15 +21,16 @@ from ...dpbfn.files import fingerprint
 from ...dpbfn.inputs import COARSEST_FACTOR, Imagery
 from ..common import tr
 from .geometry import Ground
-from .provider_reader import ProviderReader
+from .provider_reader import TILE_PX, ProviderReader
 
 CHUNK_PX = 1024
 #: A tile of the model that touches the area may reach this far beyond it.
 CONTEXT_PX = 256
-SERVER_TILE_PX = 256
 ASK_ABOVE_TILES, MOST_TILES = 2_000, 200_000
 #: Pixel sizes are powers of this, so that nearby views share one grid.
 SCALE_STEP = 1.05
+#: GDAL sources that are, or may point at, a server.
+REMOTE = re.compile(r"://|/vsi(?!zip|gzip|tar|mem)|\.(xml|vrt)$", re.IGNORECASE)
 #: Column, row, width and height.
 Chunk = tuple[int, int, int, int]
 
@@ -58,11 +60,11 @@ class Fetch:
             round(-y / self._step[1]) for y in (box.yMaximum(), box.yMinimum())
         )
         self.origin_px = (self._left, self._top)
-        self.is_remote = layer.providerType() != "gdal" or "://" in layer.source()
+        self.is_remote = layer.providerType() != "gdal" or bool(REMOTE.search(layer.source()))
         pixels = (
             region.area() / math.prod(self._step) + region.length() / min(self._step) * CONTEXT_PX
         )
-        self.tiles = math.ceil(pixels / SERVER_TILE_PX**2)
+        self.tiles = math.ceil(pixels / TILE_PX**2)
         if self.is_remote and self.tiles > MOST_TILES:
             raise InputError(
                 tr(
@@ -71,7 +73,7 @@ class Fetch:
                 ).format(layer.name(), self.tiles, MOST_TILES)
             )
         self.name = fingerprint(layer.source(), imagery, region.asWkt(), resolution_m)
-        self._reader = ProviderReader(layer, imagery.bands)
+        self._reader = ProviderReader(layer, imagery)
 
     def run(self, home: Path, feedback: Feedback) -> Path:
         """Chunks that an earlier attempt finished in `home` are kept."""
@@ -139,7 +141,7 @@ class Fetch:
 
     def _write(self, path: Path, chunk: Chunk, bands: Any, valid: Any) -> None:
         partial, box = path.with_suffix(".partial"), self._extent(chunk)
-        eight_bit = bands.dtype == np.uint8
+        eight_bit, colours = bands.dtype == np.uint8, "RGB" if len(bands) == 3 else "MINISBLACK"
         bands = np.concatenate([bands, 255 * valid[None]]).astype(
             np.uint8 if eight_bit else np.float32
         )
@@ -149,7 +151,7 @@ class Fetch:
                 *chunk[2:],
                 len(bands),
                 gdal.GDT_Byte if eight_bit else gdal.GDT_Float32,
-                ["TILED=YES", "ALPHA=YES", "INTERLEAVE=BAND"],
+                ["TILED=YES", "ALPHA=YES", f"PHOTOMETRIC={colours}"],
             )
             dataset.SetGeoTransform(
                 (box.xMinimum(), self._step[0], 0, box.yMaximum(), 0, -self._step[1])

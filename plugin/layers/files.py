@@ -3,20 +3,33 @@
 from __future__ import annotations
 
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any, Callable
 
 from osgeo import gdal
 from qgis.core import (
+    Qgis,
+    QgsCoordinateReferenceSystem,
+    QgsCoordinateTransformContext,
+    QgsFeature,
+    QgsField,
+    QgsFields,
+    QgsGeometry,
     QgsProviderConnectionException,
     QgsProviderRegistry,
     QgsRasterFileWriter,
     QgsRasterLayer,
     QgsSqliteUtils,
+    QgsVectorFileWriter,
     QgsVectorLayer,
 )
+from qgis.PyQt import sip
+from qgis.PyQt.QtCore import QMetaType
 
 from ...dpbfn.errors import OutputError
-from ...dpbfn.files import remove_sidecars, staged_file
+from ...dpbfn.files import staged_file
 from ..common import tr
 
 
@@ -36,6 +49,46 @@ def open_raster(path: Path, name: str = "") -> QgsRasterLayer:
     return QgsRasterLayer(str(path), name, "gdal", options)
 
 
+@contextmanager
+def new_table(
+    package: Path,
+    name: str,
+    columns: dict[str, QMetaType.Type],
+    kind: Qgis.WkbType = Qgis.WkbType.NoGeometry,
+    crs: QgsCoordinateReferenceSystem | None = None,
+) -> Iterator[Callable[[list[Any], QgsGeometry], None]]:
+    """Add a table to a GeoPackage, which may be new. Gives a function that adds a row."""
+    fields, options = QgsFields(), QgsVectorFileWriter.SaveVectorOptions()
+    for column, holds in columns.items():
+        fields.append(QgsField(column, holds))
+    options.driverName, options.layerName = "GPKG", name
+    options.datasourceOptions = ["VERSION=1.2"]  # an older GDAL warns of later ones
+    if package.exists():
+        options.actionOnExistingFile = (
+            QgsVectorFileWriter.ActionOnExistingFile.CreateOrOverwriteLayer
+        )
+    package.parent.mkdir(parents=True, exist_ok=True)
+    place = (crs or QgsCoordinateReferenceSystem(), QgsCoordinateTransformContext())
+    writer = QgsVectorFileWriter.create(str(package), fields, kind, *place, options)
+
+    def check() -> None:
+        if failure := writer.errorMessage():
+            raise OutputError(tr("Cannot write {0}: {1}").format(package, failure))
+
+    def add(values: list[Any], shape: QgsGeometry) -> None:
+        feature = QgsFeature(fields)
+        feature.setAttributes(values)
+        feature.setGeometry(shape)
+        writer.addFeature(feature)
+        check()
+
+    try:
+        check()
+        yield add
+    finally:
+        sip.delete(writer)  # closes the file
+
+
 def checkpoint(package: Path) -> None:
     """Move a GeoPackage's recent edits out of its -wal file, so that a copy of it is whole."""
     if package.with_name(f"{package.name}-wal").exists():
@@ -51,8 +104,6 @@ def copy_file(source: Path, target: Path) -> None:
         _execute(source, f"VACUUM INTO {QgsSqliteUtils.quotedString(str(partial))}")
         if not partial.exists():
             raise OSError(tr("the copy of {0} failed").format(source))
-        for journal in ("-wal", "-shm"):  # an old journal would be replayed into the new file
-            target.with_name(target.name + journal).unlink(missing_ok=True)
 
 
 def deliver_raster(made: Path, target: Path) -> None:
@@ -62,14 +113,14 @@ def deliver_raster(made: Path, target: Path) -> None:
             shutil.move(made, partial)
         else:
             driver = QgsRasterFileWriter.driverForExtension(target.suffix)
-            try:
-                if driver in ("", "VRT"):  # a VRT would point at a file that is about to go
-                    raise RuntimeError(tr("choose a format such as GeoTIFF"))
-                with gdal.ExceptionMgr():
-                    gdal.Translate(str(partial), str(made), format=driver).Close()
-            except RuntimeError as error:
-                raise OutputError(tr("Cannot write {0}: {1}.").format(target, error)) from error
-        remove_sidecars(target)
+            # A VRT would point at a file that is about to go.
+            if driver not in ("", "VRT"):
+                with suppress(RuntimeError):  # GDAL raises, or gives None, as QGIS has set it
+                    gdal.Translate(str(partial), str(made), format=driver)
+            if not partial.exists():
+                raise OutputError(
+                    tr("Cannot write {0} in that format. Choose GeoTIFF.").format(target)
+                )
 
 
 def _execute(package: Path, statement: str) -> None:

@@ -7,6 +7,7 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+from osgeo import gdal
 from qgis.core import (
     QgsGeometry,
     QgsMultiBandColorRenderer,
@@ -127,7 +128,12 @@ def _local_path(layer: QgsRasterLayer) -> str | None:
         or Path(path).suffix.lower() not in BY_PATH
     ):
         return None
-    if "://" in path or path.startswith("/vsi") or _reaches_further(path):
+    if (
+        "://" in path
+        or path.startswith("/vsi")
+        or _reaches_further(path)
+        or _is_warped_by_qgis(path)
+    ):
         return None
     path = os.path.abspath(path)
     return f'GPKG:"{path}":{parts["layerName"]}' if parts.get("layerName") else path
@@ -139,6 +145,15 @@ def _reaches_further(path: str) -> bool:
         with contextlib.suppress(OSError):
             text = Path(path).read_bytes().lower()
             return any(sign in text for sign in (b">/vsi", b">http", b".ecw<", b".sid<"))
+    return False
+
+
+def _is_warped_by_qgis(path: str) -> bool:
+    """Placed by control points or a sensor model alone."""
+    with contextlib.suppress(RuntimeError, AttributeError):
+        file = gdal.Open(path)
+        placed = file.GetGeoTransform(can_return_null=True) is not None
+        return not placed and bool(file.GetGCPCount() or file.GetMetadata("RPC"))
     return False
 
 

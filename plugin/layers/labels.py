@@ -7,24 +7,21 @@ from pathlib import Path
 
 from qgis.core import (
     Qgis,
-    QgsCoordinateTransformContext,
-    QgsFeature,
     QgsFeatureRequest,
-    QgsField,
-    QgsFields,
     QgsMapLayer,
     QgsRasterLayer,
     QgsVariantUtils,
-    QgsVectorFileWriter,
     QgsVectorLayerFeatureSource,
 )
 from qgis.PyQt.QtCore import QMetaType
 
-from ...dpbfn.errors import InputError, OutputError
+from ...dpbfn.errors import InputError
 from ...dpbfn.events import Feedback
 from ...dpbfn.inputs import DEFAULT_WIDTH_M, FEATURE_ID_FIELD, Labels
 from ..common import tr
+from .files import copy_file, new_table
 from .geometry import wkt_of
+from .imagery import ROLE
 
 WIDTH_FIELD = "width"
 
@@ -42,6 +39,8 @@ class LabelSource:
         self._crs, self._width_field = layer.crs(), width_field
         self._labels = Labels(layer.source(), wkt_of(layer.crs()), width_m, name=layer.name())
         self._features = None
+        #: The mask of a run is deleted when an edit supersedes it.
+        self._fleeting = layer.customProperty(ROLE) == "mask"
         if not isinstance(layer, QgsRasterLayer):
             self._features = QgsVectorLayerFeatureSource(layer)
         elif layer.providerType() != "gdal":
@@ -52,30 +51,16 @@ class LabelSource:
     def labels(self, path: Path, feedback: Feedback) -> Labels:
         """Vector features are written to `path`, a GeoPackage."""
         if self._features is None:
-            return self._labels
-        fields = QgsFields()
-        fields.append(QgsField(FEATURE_ID_FIELD, QMetaType.Type.LongLong))
-        fields.append(QgsField(WIDTH_FIELD, QMetaType.Type.QString))
-        options = QgsVectorFileWriter.SaveVectorOptions()
-        options.driverName, options.layerOptions = "GPKG", ["SPATIAL_INDEX=NO"]
-        path.parent.mkdir(parents=True, exist_ok=True)
-        context = QgsCoordinateTransformContext()
-        writer = QgsVectorFileWriter.create(
-            str(path), fields, Qgis.WkbType.Unknown, self._crs, context, options
-        )
-        for feature in self._features.getFeatures(QgsFeatureRequest()):
-            feedback.check()
-            width = feature[self._width_field] if self._width_field else None
-            copy, shape = QgsFeature(fields), feature.geometry()
-            shape.convertToStraightSegment()
-            copy.setGeometry(shape)
-            copy.setAttributes(
-                [feature.id(), None if QgsVariantUtils.isNull(width) else str(width)]
-            )
-            if not writer.addFeature(copy):
-                break
-        failure = writer.errorMessage()
-        del writer  # closes the file
-        if failure:
-            raise OutputError(tr("Cannot write {0}: {1}").format(path, failure))
+            if not self._fleeting:
+                return self._labels
+            copy_file(Path(self._labels.path), path.with_suffix(".tif"))
+            return replace(self._labels, path=str(path.with_suffix(".tif")))
+        columns = {FEATURE_ID_FIELD: QMetaType.Type.LongLong, WIDTH_FIELD: QMetaType.Type.QString}
+        with new_table(path, "labels", columns, Qgis.WkbType.Unknown, self._crs) as add:
+            for feature in self._features.getFeatures(QgsFeatureRequest()):
+                feedback.check()
+                width = feature[self._width_field] if self._width_field else None
+                shape = feature.geometry()
+                shape.convertToStraightSegment()
+                add([feature.id(), None if QgsVariantUtils.isNull(width) else str(width)], shape)
         return replace(self._labels, path=str(path), width_field=self._width_field and WIDTH_FIELD)

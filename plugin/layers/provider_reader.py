@@ -11,8 +11,10 @@ from qgis.core import Qgis, QgsRasterBlockFeedback, QgsRasterLayer, QgsRectangle
 from qgis.PyQt.QtCore import QThread
 
 from ...dpbfn.events import Feedback
+from ...dpbfn.inputs import Imagery, is_true_alpha
 
 ATTEMPTS = 3
+TILE_PX = 256
 #: Servers choose a zoom level by it, so it must not follow the screen.
 DPI = 96
 PICTURES = (Qgis.DataType.ARGB32, Qgis.DataType.ARGB32_Premultiplied)
@@ -29,9 +31,18 @@ class Pixels(NamedTuple):
 class ProviderReader:
     """Made on the main thread, from a clone. Then `enter` it on the thread that reads."""
 
-    def __init__(self, layer: QgsRasterLayer, bands: tuple[int, ...] | None) -> None:
+    def __init__(self, layer: QgsRasterLayer, imagery: Imagery) -> None:
         self._provider = provider = layer.dataProvider().clone()
-        self._bands = bands or ((1, 2, 3) if provider.bandCount() >= 3 else (1,))
+        self._bands = imagery.bands or ((1, 2, 3) if provider.bandCount() >= 3 else (1,))
+        first, alpha = self._bands[0], layer.renderer().alphaBand()
+        self._alpha = (alpha,) if alpha > 0 else ()
+        declared = ((provider.sourceNoDataValue(first),) * 2,) * provider.sourceHasNoDataValue(
+            first
+        )
+        self._nodata = declared if imagery.nodata is None else imagery.nodata
+        # With these, QGIS would blank single bands of a pixel.
+        for band in range(1, provider.bandCount() + 1):
+            provider.setUserNoDataValue(band, [])
         self._is_picture = provider.dataType(1) in PICTURES
         provider.setDpi(DPI)
         if not self._is_picture:
@@ -62,34 +73,70 @@ class ProviderReader:
         return pixels or Pixels(blank, blank[0] > 0, True)
 
     def _values(self, extent: QgsRectangle, width: int, height: int, report: Any) -> Pixels | None:
-        blocks = [self._provider.block(band, extent, width, height, report) for band in self._bands]
+        numbers = (*self._bands, *self._alpha)
+        blocks = [self._provider.block(band, extent, width, height, report) for band in numbers]
         if report.errors() or not all(block.isValid() and not block.isEmpty() for block in blocks):
             return None
-        bands = np.stack([block.as_numpy(use_masking=False) for block in blocks])
-        blank = [np.ma.getmaskarray(block.as_numpy(use_masking=True)) for block in blocks]
-        return Pixels(bands, ~np.all(blank, axis=0), False)
+        arrays = [_array(block) for block in blocks]
+        bands = np.stack(arrays[: len(self._bands)])
+        blank = ~np.isfinite(bands)
+        for low, high in self._nodata:
+            blank |= (bands >= low) & (bands <= high)
+        valid = ~blank.all(0)
+        if self._alpha and is_true_alpha(arrays[-1]):
+            valid &= arrays[-1] > 0
+        return Pixels(bands, valid, False)
 
     def _picture(self, extent: QgsRectangle, width: int, height: int, report: Any) -> Pixels | None:
-        """Tiles are read pixel for pixel and scaled here. QGIS would shift each by half a pixel."""
-        box, size, step = extent, (width, height), extent.width() / width
         if zooms := self._provider.nativeResolutions():
-            step = min(zooms, key=lambda zoom: abs(math.log(zoom / step)))
-            left, bottom = (math.floor(x / step) for x in (extent.xMinimum(), extent.yMinimum()))
-            right, top = (math.ceil(x / step) for x in (extent.xMaximum(), extent.yMaximum()))
-            box = QgsRectangle(left * step, bottom * step, right * step, top * step)
-            size = (right - left, top - bottom)
-        block = self._provider.block(1, box, *size, report)
-        if not block.isValid() or block.isEmpty():
-            return None
-        bgra = (
-            np.frombuffer(bytes(block.data()), np.uint8).reshape(*size[::-1], 4).transpose(2, 0, 1)
-        )
-        if zooms:
-            memory = gdal.GetDriverByName("MEM").Create("", *size, 4)
-            memory.WriteRaster(0, 0, *size, bgra.tobytes())
-            corner = (extent.xMinimum() - box.xMinimum(), box.yMaximum() - extent.yMaximum())
-            window = (max(x / step, 0) for x in (*corner, extent.width(), extent.height()))
+            step = min(zooms, key=lambda zoom: abs(math.log(zoom * width / extent.width())))
+            left, top = (math.floor(x / step) for x in (extent.xMinimum(), -extent.yMaximum()))
+            right, bottom = (math.ceil(x / step) for x in (extent.xMaximum(), -extent.yMinimum()))
+            native = self._tiles(left, top, right, bottom, step, report)
+            memory = gdal.GetDriverByName("MEM").Create("", right - left, bottom - top, 4)
+            memory.WriteRaster(0, 0, right - left, bottom - top, native.tobytes())
+            corner = (extent.xMinimum() / step - left, -extent.yMaximum() / step - top)
+            window = (*corner, extent.width() / step, extent.height() / step)
             scaled = memory.ReadRaster(*window, width, height, resample_alg=gdal.GRIORA_Cubic)
             bgra = np.frombuffer(scaled, np.uint8).reshape(4, height, width)
+        else:
+            bgra = self._bgra(extent, width, height, report)
         valid = bgra[3] > 250
         return Pixels(bgra[2::-1], valid, not valid.all())
+
+    def _tiles(self, left: int, top: int, right: int, bottom: int, step: float, report: Any) -> Any:
+        """A zoom level, pixel for pixel.
+
+        QGIS stretches each tile outwards to whole pixels, which moves roads by up to one. So one
+        read downloads the tiles together, and then each is taken from the cache by itself, in a
+        box a hair wider than it, where that rounding does no harm.
+        """
+
+        def read(x0: int, y0: int, x1: int, y1: int) -> Any:
+            box = QgsRectangle(x0 * step, -y1 * step, x1 * step, -y0 * step).buffered(step / 100)
+            return self._bgra(box, x1 - x0, y1 - y0, report)
+
+        whole = read(left, top, right, bottom).copy()
+        for y0, y1 in _spans(top, bottom):
+            for x0, x1 in _spans(left, right):
+                part = whole[:, y0 - top : y1 - top, x0 - left : x1 - left]
+                if part[3].all() and not report.isCanceled():
+                    exact = read(x0, y0, x1, y1)
+                    np.copyto(part, exact, where=exact[3] > 0)
+        return whole
+
+    def _bgra(self, extent: QgsRectangle, width: int, height: int, report: Any) -> Any:
+        """(4, H, W); transparent where the read failed."""
+        block = self._provider.block(1, extent, width, height, report)
+        data = bytes(4 * width * height) if block.isEmpty() else bytes(block.data())
+        return np.frombuffer(data, np.uint8).reshape(height, width, 4).transpose(2, 0, 1)
+
+
+def _spans(start: int, stop: int) -> list[tuple[int, int]]:
+    edges = range(start // TILE_PX * TILE_PX, stop, TILE_PX)
+    return [(max(edge, start), min(edge + TILE_PX, stop)) for edge in edges]
+
+
+def _array(block: Any) -> Any:
+    kind = block.dataType().name.lower().replace("byte", "uint8")
+    return np.frombuffer(bytes(block.data()), kind).reshape(block.height(), block.width())

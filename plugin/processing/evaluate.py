@@ -73,7 +73,7 @@ class EvaluateRoads(Algorithm):
     def run_job(self, values: Values, context: QgsProcessingContext, feedback: Feedback) -> Values:
         is_mask = self.parameterAsBoolean(values, "IS_MASK", context)
         with operations.scratch_folder() as scratch:
-            dataset = Dataset(pairs=(self._source.pair(Path(scratch), feedback),))
+            dataset = Dataset(pairs=(self._source.pair(scratch, feedback),))
             request = Evaluate(
                 dataset, self._model, is_mask, str(Path(scratch, "out")), self._device
             )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tempfile
 from functools import partial
 from pathlib import Path
 
@@ -16,7 +15,7 @@ from qgis.core import (
 
 from ...dpbfn.errors import OutputError
 from ...dpbfn.events import Feedback, Notice
-from ...dpbfn.files import staged
+from ...dpbfn.files import scratch_in, staged
 from ...dpbfn.requests import CENTRELINES_LAYER, POLYGONS_LAYER
 from .. import operations
 from ..common import tr
@@ -104,10 +103,10 @@ class ExtractRoads(Algorithm):
         # Beside the output, so that an unwritable folder shows at once, and delivery is a rename.
         with (
             staged(Path(outputs["OUTPUT"]).absolute().parent) as beside,
-            tempfile.TemporaryDirectory(dir=beside) as scratch,
+            scratch_in(beside) as scratch,
         ):
             result = operations.extract(
-                self.engine, self._source, Path(scratch), feedback, **self._options
+                self.engine, self._source, scratch, feedback, **self._options
             )
             for name, made, style in (
                 ("OUTPUT", result.mask, styles.mask),

@@ -106,9 +106,7 @@ class TrainModel(Algorithm):
         with operations.scratch_folder() as scratch:
             datasets = []
             if self._sources:
-                datasets.append(
-                    Dataset(pairs=training.gather(self._sources, Path(scratch), feedback))
-                )
+                datasets.append(Dataset(pairs=training.gather(self._sources, scratch, feedback)))
             if self._folder:
                 datasets.append(
                     Dataset(self._folder, pixel_size_m=self.number(values, "PIXEL_SIZE", context))

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from osgeo import gdal, ogr, osr
 from qgis.core import (
+    Qgis,
     QgsCoordinateReferenceSystem,
     QgsFeature,
     QgsFeatureRequest,
@@ -16,14 +16,14 @@ from qgis.core import (
     QgsRectangle,
 )
 from qgis.PyQt import QtGui, QtWidgets
-from qgis.PyQt.QtCore import QObject, pyqtSignal
+from qgis.PyQt.QtCore import QMetaType, QObject, pyqtSignal
 
 from ...dpbfn import corrections_format as layout
 from ...dpbfn.errors import OutputError
 from ...dpbfn.files import staged_file
 from ..common import tr
-from ..layers.files import open_vector
-from ..layers.geometry import polygonal, reprojected, wkt_of
+from ..layers.files import new_table, open_vector
+from ..layers.geometry import polygonal, reprojected
 
 # Qt6 moved these, and qgis.PyQt does not hide that.
 _UNDO = QtGui if hasattr(QtGui, "QUndoStack") else QtWidgets
@@ -158,20 +158,10 @@ class _Edit(QUndoCommand):
 
 
 def create_file(path: Path, crs: QgsCoordinateReferenceSystem) -> None:
-    wkt = wkt_of(crs)
-    with staged_file(path) as partial, gdal.ExceptionMgr(), ogr.ExceptionMgr():
-        try:
-            package = ogr.GetDriverByName("GPKG").CreateDataSource(str(partial), ["VERSION=1.3"])
-            system = osr.SpatialReference(wkt) if wkt else None
-            layer = package.CreateLayer(layout.LAYER, system, ogr.wkbMultiPolygon)
-            layer.CreateField(ogr.FieldDefn(layout.KIND, ogr.OFTString))
-            layer.CreateField(ogr.FieldDefn(layout.SEQUENCE, ogr.OFTInteger64))
-            layer.CreateField(ogr.FieldDefn(layout.TOOL, ogr.OFTString))
-            table = package.CreateLayer(layout.FORMAT_TABLE, None, ogr.wkbNone)
-            table.CreateField(ogr.FieldDefn("version", ogr.OFTInteger))
-            row = ogr.Feature(table.GetLayerDefn())
-            row["version"] = layout.FORMAT_VERSION
-            table.CreateFeature(row)
-            package.Close()
-        except RuntimeError as error:
-            raise OSError(str(error)) from error
+    text, number = QMetaType.Type.QString, QMetaType.Type.LongLong
+    columns = {layout.KIND: text, layout.SEQUENCE: number, layout.TOOL: text}
+    with staged_file(path) as partial:
+        with new_table(partial, layout.LAYER, columns, Qgis.WkbType.MultiPolygon, crs):
+            pass
+        with new_table(partial, layout.FORMAT_TABLE, {"version": QMetaType.Type.Int}) as add:
+            add([layout.FORMAT_VERSION], QgsGeometry())

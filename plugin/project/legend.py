@@ -149,8 +149,13 @@ class Legend:
     def hide_if_covered(self, run: Run, by: Run) -> None:
         """Two results on the same ground would read as one."""
         for old, new in zip(self.layers(run, PROBABILITY), self.layers(by, PROBABILITY)):
-            if old.extent().intersect(new.extent()).area() > old.extent().area() / 2:
+            shared = old.extent().intersect(new.extent())
+            if not shared.isNull() and shared.area() > old.extent().area() / 2:
                 self.set_visible(run, False)
+
+    def is_visible(self, run: Run) -> bool:
+        nodes = map(self._project.layerTreeRoot().findLayer, self.layers(run))
+        return any(node is not None and node.isVisible() for node in nodes)
 
     def set_visible(self, run: Run, visible: bool) -> None:
         for group in self._groups(run, role=None):

@@ -7,6 +7,7 @@ import shutil
 import time
 import uuid
 from pathlib import Path
+from typing import Callable
 
 from qgis.core import QgsProject, QgsRasterLayer
 from qgis.PyQt.QtCore import QObject, pyqtSignal
@@ -16,13 +17,14 @@ from ...dpbfn.files import fingerprint
 from ...dpbfn.requests import PROBABILITY_FILE, Roads
 from ..common import tr
 from ..layers.files import checkpoint
+from ..layers.imagery import is_imagery
 from . import storage
 from .corrections import Corrections, create_file
 from .legend import FILE, Legend
 from .records import Records, Run, read_records, write_records
 
-DERIVED_NAME = re.compile(
-    r"mask\.tif|roads\.gpkg|(mask|centrelines|polygons)-[0-9a-f]{8}\.(tif|gpkg)"
+RUN_FILE = re.compile(
+    r"(mask|probability)\.tif|roads\.gpkg|(mask|centrelines|polygons)-[0-9a-f]{8}\.(tif|gpkg)"
 )
 
 
@@ -32,8 +34,10 @@ class Library(QObject):
     corrected = pyqtSignal(object, object)  # the corrections, and the box around the edit
     failed = pyqtSignal(object)
 
-    def __init__(self, project: QgsProject) -> None:
+    def __init__(self, project: QgsProject, is_busy: Callable[[], bool]) -> None:
         super().__init__()
+        self._is_busy = is_busy
+        self._unneeded: list[Path] = []
         self._project, self.legend = project, Legend(project)
         self._open: dict[str, Corrections] = {}
         self._links = [
@@ -87,14 +91,29 @@ class Library(QObject):
             self.folder.mkdir(parents=True, exist_ok=True)
             shutil.move(made, self.folder / made.name)
 
-    def delete_run(self, run: Run) -> None:
+    def delete_run(self, run: Run, superseded: bool = False) -> None:
+        """A `superseded` run's files stay while the project's last save refers to them."""
         self._records.runs = tuple(other for other in self.runs if other is not run)
         self.legend.remove_run(run)
-        storage.delete(self.folder / run.id)
+        own = self._own_files(run.id)
+        if superseded and f"{run.id}/{PROBABILITY_FILE}" in self._saved:
+            self._after_save += own
+        else:
+            self._unneeded += own
+            self.sweep()
         self.record()
 
     def path(self, run: Run, part: str) -> Path:
         return self.folder / run.id / run.files[part]
+
+    def sweep(self) -> None:
+        """Delete what nothing refers to any more, unless a job may still be reading it."""
+        while self._unneeded and not self._is_busy():
+            storage.delete(self._unneeded.pop())
+
+    def _own_files(self, run_id: str) -> list[Path]:
+        """By exact pattern: the user may have saved files of their own in the folder."""
+        return [path for path in (self.folder / run_id).glob("*") if RUN_FILE.fullmatch(path.name)]
 
     def probability(self, run: Run) -> Path:
         return self.folder / run.id / PROBABILITY_FILE
@@ -175,7 +194,7 @@ class Library(QObject):
     def _load(self, *_: object) -> None:
         self._close_corrections()
         self._refusal: DpbfnError | None = None
-        self._left_behind: list[Path] = []
+        self._after_save: list[Path] = []
         try:
             self._records = read_records(self._project)
         except DpbfnError as error:
@@ -184,6 +203,8 @@ class Library(QObject):
         self._saved = set(self._files())
         if self._records.folder and self.folder.exists():
             self.legend.point_all(self.folder)
+            # A copy of a project file must not edit the original's roads.
+            self._follow_project(replace=False)
         self.changed.emit()
 
     def _files(self) -> list[str]:
@@ -195,13 +216,17 @@ class Library(QObject):
         shown = (layer.customProperty(FILE) for layer in self.legend.layers())
         return sorted({*corrections, *own, *results, *shown})
 
-    def _follow_project(self, *_: object) -> None:
+    def _follow_project(self, *_: object, replace: bool = True) -> None:
         """While the project is being written, before its layers are: bring the files beside it."""
         source, target = self.folder, storage.folder_beside(self._project)
         if target is None or target == source or self._refusal is not None:
             return
+        for layer in filter(is_imagery, self._project.mapLayers().values()):
+            if (source / self.corrections_file(self.key_of(layer))).exists():
+                self.remember(layer)  # corrections from before a crash, not yet touched again
+        superseded = [path for run in self.runs for path in self._own_files(run.id)]
         try:
-            storage.copy_files(self._files(), source, target)
+            storage.copy_files(self._files(), source, target, replace)
         except OutputError as error:
             message = tr("{0} The project goes on using the roads in {1}.")
             self.failed.emit(OutputError(message.format(error, source)))
@@ -212,8 +237,8 @@ class Library(QObject):
                 if (target / file).exists():
                     corrections.open(target / file)
             if source == storage.unsaved_folder():
-                self._left_behind = [source / Path(file).parts[0] for file in self._files()]
-        if self._records.imagery:
+                self._after_save += [source / file for file in self._files()] + superseded
+        if self._files():
             self.record()
 
     def _settle(self) -> None:
@@ -223,15 +248,15 @@ class Library(QObject):
                 checkpoint(self.folder / file)
         for run in self.runs:
             self._tidy(run)
-        while self._left_behind:
-            storage.delete(self._left_behind.pop())
+        self._unneeded += self._after_save
+        self._after_save = []
+        self.sweep()
 
     def _tidy(self, run: Run) -> None:
         """Delete superseded files, but not those that the project's last save refers to."""
         needed = {*self._saved, *self._files()}
-        for path in (self.folder / run.id).glob("*"):
-            # By exact pattern: the user may have saved files of their own here.
-            if DERIVED_NAME.fullmatch(path.name) and f"{run.id}/{path.name}" not in needed:
+        for path in self._own_files(run.id):
+            if f"{run.id}/{path.name}" not in needed:
                 storage.delete(path)
 
     def _close_corrections(self) -> None:

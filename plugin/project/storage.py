@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
 from qgis.core import QgsProject
 
+from ...dpbfn.files import remove_sidecars
 from ..common import profile_folder
 from ..layers.files import copy_file
 
@@ -38,16 +38,16 @@ def record_of(project: QgsProject, folder: Path) -> str:
     return folder.name if beside and beside.parent == folder.parent else str(folder)
 
 
-def copy_files(files: Iterable[str], source: Path, target: Path) -> None:
+def copy_files(files: Iterable[str], source: Path, target: Path, replace: bool) -> None:
     for file in files:
-        if (source / file).exists():
+        if (source / file).exists() and (replace or not (target / file).exists()):
             copy_file(source / file, target / file)
 
 
 def delete(path: Path) -> None:
-    """What is still open on Windows stays, and goes at the next tidying."""
-    if path.is_dir():
-        shutil.rmtree(path, ignore_errors=True)
-    for suffix in ("", "-wal", "-shm", ".aux.xml"):
-        with contextlib.suppress(OSError):
-            path.with_name(path.name + suffix).unlink()
+    """A file, and its run's folder once that is empty. What Windows still has open stays."""
+    with contextlib.suppress(OSError):
+        path.unlink()
+        remove_sidecars(path)
+        if path.parent.name.startswith(("run-", "heat-")):
+            path.parent.rmdir()

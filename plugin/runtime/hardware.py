@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import platform
 import sys
 from typing import NamedTuple
 
@@ -27,7 +28,7 @@ class Build(NamedTuple):
 
 
 def choose_build(system: str, machine: str, gpu: Gpu | None) -> Build:
-    """`system` is `sys.platform`, and `machine` is `platform.machine()`."""
+    """`system` is `sys.platform`, and `machine` as below."""
     if system == "darwin":
         if machine != "arm64":
             raise EngineError(
@@ -47,6 +48,17 @@ def choose_build(system: str, machine: str, gpu: Gpu | None) -> Build:
         return Build("cpu", 0.5, 2, tr("The GPU is too old for PyTorch, so the CPU will be used."))
     note = tr("The NVIDIA driver is too old, so the CPU will be used. Update it, then repair.")
     return Build("cpu", 0.5, 2, note)
+
+
+def machine() -> str:
+    """`platform.machine()`, except that an Intel QGIS on Apple silicon sees through Rosetta."""
+    if sys.platform == "darwin":
+        answer, size = ctypes.c_int(), ctypes.c_size_t(4)
+        pointers = map(ctypes.byref, (answer, size))
+        ctypes.CDLL(None).sysctlbyname(b"hw.optional.arm64", *pointers, None, ctypes.c_size_t(0))
+        if answer.value:
+            return "arm64"
+    return platform.machine()
 
 
 def find_gpu() -> Gpu | None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import platform
 import re
 import shutil
 import sys
@@ -17,10 +16,11 @@ from ..common import log, tr
 from . import host, uv
 from .commands import CommandError, run_command
 from .engine import Engine
-from .hardware import Build, choose_build, find_gpu
+from .hardware import Build, choose_build, find_gpu, machine
 from .installation import REQUIREMENTS, Installation
 
-PYTHON = "3.12"
+#: Spelt out for macOS, where a uv that came through an Intel QGIS would fetch an Intel Python.
+PYTHON = "cpython-3.12-macos-aarch64" if sys.platform == "darwin" else "3.12"
 #: Where uv cannot download that one, any of these on the computer will do.
 USABLE_PYTHONS = ">=3.11,<3.14"
 DOWNLOAD = re.compile(r"Downloading (\S+) \(([\d.]+)(MiB|GiB)\)")
@@ -28,7 +28,7 @@ DOWNLOAD = re.compile(r"Downloading (\S+) \(([\d.]+)(MiB|GiB)\)")
 
 @lru_cache(maxsize=1)
 def build_for_this_computer() -> Build:
-    return choose_build(sys.platform, platform.machine(), find_gpu())
+    return choose_build(sys.platform, machine(), find_gpu())
 
 
 def install(

@@ -13,6 +13,7 @@ from qgis.core import (
     QgsFeatureRequest,
     QgsGeometry,
     QgsPointXY,
+    QgsReferencedRectangle,
 )
 
 from ...dpbfn.corrections_format import NOT_ROAD, REVIEWED, ROAD
@@ -23,7 +24,7 @@ from ..common import tr
 from ..layers.files import open_raster, open_vector
 from ..layers.geometry import as_area, from_hex, polygonal, reprojected
 from ..layers.imagery import ground_of
-from ..project.records import CENTRELINES
+from ..project.records import CENTRELINES, Run
 from ..workbench import Workbench
 
 
@@ -40,7 +41,7 @@ class RoadLine(NamedTuple):
 class Editor:
     def __init__(self, bench: Workbench) -> None:
         self._bench = bench
-        self._result_crs: dict[str, QgsCoordinateReferenceSystem] = {}
+        self._extents: dict[str, QgsReferencedRectangle] = {}
 
     @property
     def crs(self) -> QgsCoordinateReferenceSystem:
@@ -55,9 +56,11 @@ class Editor:
     def remove(self, tool: str, line: RoadLine) -> None:
         """Erase a road, but not the roads that it meets."""
         shape = self.widen(line.shape, line.with_verges_m)
+        itself = self.widen(line.shape, 4)
         for other in self.lines_near(shape):
-            if not other.shape.equals(line.shape):
-                shape = shape.difference(self.widen(other.shape, other.width_m + 1))
+            # By position: the stored line may have been redrawn, or joined to others, since.
+            if not (rest := other.shape.difference(itself)).isEmpty():
+                shape = shape.difference(self.widen(rest, other.width_m + 1))
         self._adder(tool)([(NOT_ROAD, shape)])
 
     def accept(self, tool: str, line: RoadLine) -> None:
@@ -66,13 +69,14 @@ class Editor:
         self._freeze(tool, self.widen(line.shape, line.with_verges_m), (ROAD, core))
 
     def mark_reviewed(self, tool: str, area: QgsGeometry) -> None:
-        area = polygonal(area)
-        if area.isEmpty():
-            return
-        if self._bench.run is None or not area.intersects(self._result_outline()):
-            self._adder(tool)([(REVIEWED, area)])
-        else:
+        if not (area := polygonal(area)).isEmpty():
             self._freeze(tool, area, (REVIEWED, area))
+
+    def attend(self, point: QgsPointXY) -> None:
+        """Choose the result that is shown at a place, where the chosen one does not reach."""
+        shown = self._runs_at(QgsGeometry.fromPointXY(point))
+        if shown and shown[0] is not self._bench.run:
+            self._bench.choose_run(shown[0])
 
     def trace(
         self, start: QgsPointXY, end: QgsPointXY, then: Callable[[QgsGeometry], None]
@@ -110,16 +114,26 @@ class Editor:
                 tr("This needs centrelines. Tick them under Advanced, and extract again.")
             )
 
-    def result_reader(self) -> Callable[[str], QgsGeometry]:
+    def result_reader(self, run: Run | None = None) -> Callable[[str], QgsGeometry]:
         """Turns the engine's geometries into the imagery's CRS, which a result's may not be."""
-        run, crs = self._bench.needs_run(), self.crs
-        if run.id not in self._result_crs:
-            self._result_crs[run.id] = open_raster(self._bench.library.probability(run)).crs()
-        return lambda wkb: reprojected(from_hex(wkb), self._result_crs[run.id], crs)
+        source, target = self._extent(run or self._bench.needs_run()).crs(), self.crs
+        return lambda wkb: reprojected(from_hex(wkb), source, target)
 
-    def _result_outline(self) -> QgsGeometry:
-        raster = open_raster(self._bench.library.probability(self._bench.needs_run()))
-        return reprojected(QgsGeometry.fromRect(raster.extent()), raster.crs(), self.crs)
+    def _extent(self, run: Run) -> QgsReferencedRectangle:
+        if run.id not in self._extents:
+            raster = open_raster(self._bench.library.probability(run))
+            self._extents[run.id] = QgsReferencedRectangle(raster.extent(), raster.crs())
+        return self._extents[run.id]
+
+    def _runs_at(self, shape: QgsGeometry) -> list[Run]:
+        """The chosen run first, then the others that the user sees there."""
+        bench, found = self._bench, []
+        for run in sorted(bench.runs, key=lambda one: one is not bench.run):
+            if run is bench.run or bench.library.legend.is_visible(run):
+                extent = self._extent(run)
+                inner = QgsGeometry.fromRect(extent.buffered(-extent.width() / 1e6))
+                found += [run] * shape.intersects(reprojected(inner, extent.crs(), self.crs))
+        return found
 
     def _adder(self, tool: str) -> Callable[[list[tuple[str, QgsGeometry]]], None]:
         """Bound to today's imagery, even if the user chooses another before the engine answers."""
@@ -127,10 +141,17 @@ class Editor:
         return partial(corrections.add, tool, crs=self.crs)
 
     def _freeze(self, tool: str, area: QgsGeometry, also: tuple[str, QgsGeometry]) -> None:
-        add, convert = self._adder(tool), self.result_reader()
+        add, bench, runs = self._adder(tool), self._bench, self._runs_at(area)
+        readers = [self.result_reader(run) for run in runs]
+        requests = [Freeze(bench.library.roads(run), as_area(area, self.crs)) for run in runs]
 
-        def finish(roads: Shapes) -> None:
-            add([*((ROAD, convert(wkb)) for wkb in roads.wkbs), also])
+        def finish(found: list[Shapes]) -> None:
+            roads = [(ROAD, read(wkb)) for read, one in zip(readers, found) for wkb in one.wkbs]
+            add([*roads, also])
 
-        roads = self._bench.library.roads(self._bench.needs_run())
-        self._bench.ask(Freeze(roads, as_area(area, self.crs)), finish)
+        if requests:
+            bench.start(
+                lambda feedback: [bench.engine.run(one, feedback) for one in requests], finish
+            )
+        else:
+            finish([])

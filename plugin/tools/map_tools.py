@@ -92,6 +92,8 @@ class Tool(QgsMapTool):
     def canvasPressEvent(self, event: QgsMapMouseEvent) -> None:
         if event.button() == LEFT:
             with self.bench.reporting():
+                if not self.points:
+                    self.editor.attend(Tool.locate(self, event.pos()))
                 self.press(self.locate(event.pos()))
 
     def canvasMoveEvent(self, event: QgsMapMouseEvent) -> None:

@@ -28,6 +28,7 @@ from tests.dpbfn.support import (
     read_lines,
     write_corrections,
     write_raster,
+    write_vector,
 )
 
 
@@ -108,8 +109,14 @@ def test_outputs_are_replaced_only_when_asked(image, tmp_path):
     dpbfn.extract(image, tmp_path)
     with pytest.raises(OutputError, match=r"mask\.tif already exists"):
         dpbfn.extract(image, tmp_path)
+    (tmp_path / "roads.gpkg-wal").write_bytes(b"a journal of the old file")
+    dpbfn.extract(image, tmp_path, overwrite=True)
+    assert files_in(tmp_path) == ["mask.tif", "probability.tif", "roads.gpkg"]
     dpbfn.extract(image, tmp_path, overwrite=True, centrelines=False)
     assert files_in(tmp_path) == ["mask.tif", "probability.tif"]
+    write_vector(tmp_path / "roads.gpkg", [shapely.Point(0, 0)], layer="parcels")
+    with pytest.raises(OutputError, match=r"other layers \(parcels\)"):
+        dpbfn.extract(image, tmp_path, overwrite=True)
 
 
 @pytest.mark.parametrize("driver", ["GTiff", "PNG", "JPEG", "JP2OpenJPEG"])

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 import rasterio
 from affine import Affine
+from rasterio.control import GroundControlPoint
 from scipy.ndimage import gaussian_filter
 
 import dpbfn
@@ -125,3 +126,22 @@ def test_the_real_formats(data, tmp_path):
         assert (read(dpbfn.extract(path, tmp_path / path.stem).mask) == 255).mean() < 0.01
         if (lines := path.with_name(f"{path.stem}_roads.geojson")).exists():
             assert dpbfn.evaluate(path, labels=lines).scores.completeness > 0.5
+
+
+@pytest.mark.parametrize("declared", [-10_000, None])
+def test_no_data_in_single_float_bands_does_not_flatten_the_stretch(town, tmp_path, declared):
+    rgb = town.rgb / np.float32(500)
+    rgb[:3, :, 0] = rgb[-3:, :, 1] = rgb[:, :3, 2] = -10_000
+    patch = seen(write_raster(tmp_path / "a.tif", rgb, nodata=declared))
+    assert patch.valid.all() and patch.rgb.std((0, 1)).min() > 20
+
+
+def test_imagery_placed_by_control_points_is_not_taken_for_unplaced(town, tmp_path):
+    points = [
+        GroundControlPoint(row, col, 320_000 + col, 4_700_000 - row)
+        for row, col in ((0, 0), (0, 9), (9, 0))
+    ]
+    with pytest.raises(InputError, match="placed by control points"):
+        dpbfn.extract(
+            write_raster(tmp_path / "a.tif", town.rgb, None, gcps=points), tmp_path, pixel_size_m=1
+        )

@@ -37,6 +37,13 @@ MASKS = {
     "0 and 1": lambda p, road: write_raster(p, road),
     "0 and 255": lambda p, road: write_raster(p, road * 255),
     "background as no-data": lambda p, road: write_raster(p, road, nodata=0),
+    "only roads, on no-data": lambda p, road: write_raster(
+        p, np.where(road, 1, -9999).astype("int16"), nodata=-9999
+    ),
+    "255 wrongly no-data": lambda p, road: write_raster(p, road * 255, nodata=255),
+    "on a clear ground": lambda p, road: write_raster(
+        p, np.dstack([road * 200] * 3 + [road * 255]), alpha="yes"
+    ),
     "red on black": lambda p, road: write_raster(p, np.dstack([road * 255, 0 * road, 0 * road])),
     "float": lambda p, road: write_raster(p, (0.1 + 0.8 * road).astype("float32")),
     "JPEG": lambda p, road: write_raster(p, road * 255, None, None, "JPEG"),
@@ -62,11 +69,34 @@ def test_one_rule_holds_for_a_whole_dataset(image, town, tmp_path):
     unlabelled_top[:9] = 255
     masks = [
         write_raster(tmp_path / f"{n}.tif", m)
-        for n, m in enumerate((town.road.astype("uint8"), unlabelled_top))
+        for n, m in enumerate((town.road | unlabelled_top, unlabelled_top))
     ]
     assert (
         labels_of(*(Pair(Imagery(str(image)), Labels(str(m))) for m in masks))[1] == unlabelled_top
     ).all()
+
+
+def test_masks_that_could_be_misread_are_refused(image, town, tmp_path):
+    road = town.road.astype("uint8")
+    ids = road * np.arange(640, dtype="float32")
+    for masks, cause in (
+        ([255 - 255 * road], "dark on a light"),
+        ([road, 255 * road], "holds 255 instead"),
+        ([ids], "unclear which"),
+    ):
+        paths = [write_raster(tmp_path / f"{n}.tif", mask) for n, mask in enumerate(masks)]
+        with pytest.raises(InputError, match=cause):
+            labels_of(*(Pair(Imagery(str(image)), Labels(str(path))) for path in paths))
+
+
+def test_the_clipped_part_of_a_mask_is_unlabelled(image, town, tmp_path):
+    alpha = np.full(town.road.shape, 255, np.uint8)
+    alpha[:100] = 0
+    found = on(
+        image,
+        write_raster(tmp_path / "m.tif", np.dstack([town.road & (alpha > 0), alpha]), alpha="yes"),
+    )
+    assert (found[:100] == 255).all() and (found[100:] == town.road[100:]).all()
 
 
 def test_a_map_of_several_classes_is_not_guessed_at(image, tmp_path):

@@ -112,7 +112,10 @@ def test_a_gpu_short_of_memory_takes_smaller_batches_and_then_the_cpu(tiles, fit
         iou(found, np.stack(load_predictor(None, "cpu").predict(tiles, Feedback())) >= 127) > 0.95
     )
     assert predictor.in_use.name == name and sizes == [2, 2][:fits]
-    assert events == ([] if fits else [Notice("Card ran out of memory. Going on with the CPU.")])
+    assert "fewer tiles" in events[0].text
+    assert events[1:] == (
+        [] if fits else [Notice("Card ran out of memory. Going on with the CPU.")]
+    )
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")

@@ -296,3 +296,29 @@ def test_corrections_belong_to_one_imagery_unless_shared(user, imagery, scene, t
     user.bench.library.share_corrections(later, imagery)
     user.bench.choose_run(user.bench.run)
     assert user.mask()[150, 150] == 1
+
+
+def test_reviewing_freezes_every_result_that_is_shown_there(user, imagery):
+    user.look_at(0, 0, 150, 150)
+    first = user.extract()
+    before = user.mask()
+    user.look_at(480, 480, 640, 640)
+    user.extract()
+    user.look_at()
+    user.tool("reviewed")
+    user.drag((635, 635), (5, 5))
+    user.settle()
+    user.tool("brush")
+    user.click_map(20, 20)
+    assert user.bench.run is first and user.dock.correct.tools["brush"].isActive()
+    assert (user.mask()[40:] == before[40:]).all() and (before[40:] == 1).any()
+
+
+def test_a_line_that_was_redrawn_since_it_was_listed_can_still_be_removed(user, run, street):
+    editor, (col, row) = user.dock.correct.editor, along(street, 0.5)
+    listed = editor.line_at(place(col, row), 5)
+    user.tool("brush")
+    user.drag(along(street, 0.2), (along(street, 0.2)[0], row + 50))
+    user.settle()
+    editor.remove("review", listed)
+    assert user.mask()[int(row), int(col)] == 0

@@ -260,3 +260,35 @@ def test_a_real_tile(user, data):
     user.extract()
     labels = pixels(data / "massachusetts/val/labels/val_01.tif")
     assert iou(pixels(user.layer("mask").source()), labels) > 0.5
+
+
+@pytest.mark.parametrize("form", ["alpha", "nan", "control points"])
+def test_no_data_is_kept_in_files_that_qgis_reads_for_the_engine(
+    user, scene, truth, tmp_path, form
+):
+    options = {
+        "alpha": {
+            "bandList": [1, 2, 3, "mask"],
+            "colorInterpretation": ["red", "green", "blue", "alpha"],
+        },
+        "nan": {"outputType": gdal.GDT_Float32},
+        "control points": {
+            "noData": 0,
+            "outputSRS": CRS,
+            "GCPs": [
+                gdal.GCP(*place(col, row), 0, col, row)
+                for col, row in ((0, 0), (SIZE, 0), (0, SIZE))
+            ],
+        },
+    }[form]
+    path = tmp_path / ("a.tif" if form == "control points" else "a.gtiff")
+    file = gdal.Translate(str(path), str(scene / "scene.tif"), format="GTiff", **options)
+    values = file.ReadAsArray()
+    values[:, :100] = np.nan if form == "nan" else 0
+    file.WriteArray(values)
+    file.Close()
+    user.add(path)
+    user.look_at()
+    user.extract()
+    mask = user.mask()
+    assert (mask[:99] == 255).all() and (mask[101:] != 255).all() and iou(mask, truth) > GOOD_IOU

@@ -98,3 +98,42 @@ def test_a_project_from_a_newer_version_is_left_untouched(user, run, tmp_path):
     assert "newer DPBFN Roads" in user.errors()[0]
     assert user.project.write()
     assert '"format_version": 2' in (tmp_path / "map.qgs").read_text()
+
+
+def test_corrections_found_after_a_crash_move_with_the_first_save(user, imagery, scene, tmp_path):
+    paint(user, 150)
+    user.project.clear()
+    user.add(scene / "scene.tif")
+    assert user.project.write(str(tmp_path / "map.qgz"))
+    reopen(user, tmp_path / "map.qgz")
+    assert len(user.bench.corrections.shapes("road")) == 1
+    assert user.bench.corrections.path.is_relative_to(tmp_path)
+
+
+def test_saving_during_an_extraction(user, imagery, tmp_path):
+    paint(user, 150)
+    user.settle()
+    user.click(user.dock.extract.button)
+    assert user.project.write(str(tmp_path / "map.qgz"))
+    assert user.mask()[150, 150] == 1 and not list((profile_folder() / "unsaved").iterdir())
+    assert all(path.is_relative_to(tmp_path) for path in sources(user))
+
+
+def test_extending_leaves_the_saved_project_whole(user, run, tmp_path):
+    assert user.project.write(str(tmp_path / "map.qgz"))
+    user.click(user.dock.extract.result.extend)
+    user.settle()
+    reopen(user, tmp_path / "map.qgz")
+    assert user.bench.run.id == run.id
+
+
+def test_a_copied_project_file_does_not_edit_the_original(user, run, tmp_path):
+    paint(user, 150)
+    user.settle()
+    assert user.project.write(str(tmp_path / "map.qgz"))
+    reopen(user, shutil.copy(tmp_path / "map.qgz", tmp_path / "trial.qgz"))
+    paint(user, 300)
+    user.settle()
+    for name, strokes in (("map.qgz", 1), ("trial.qgz", 2)):
+        reopen(user, tmp_path / name)
+        assert len(user.bench.corrections.shapes("road")) == strokes

@@ -112,7 +112,7 @@ def test_large_downloads_are_asked_about_and_huge_ones_refused(user, server, que
     questions.answer = False
     user.look_at(0, 0, 20_000, 20_000)
     assert user.extract() is None
-    assert "tiles to download" in questions[0]
+    assert "tiles to fetch" in questions[0]
     user.choose(user.dock.extract.area, "whole")
     assert user.extract() is None
     assert "past the limit of 200,000" in user.errors()[0] and len(questions) == 1

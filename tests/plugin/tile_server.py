@@ -11,6 +11,7 @@ import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
+import numpy as np
 from osgeo import gdal
 
 gdal.UseExceptions()
@@ -40,9 +41,21 @@ WMTS = """<Capabilities xmlns="http://www.opengis.net/wmts/1.0" version="1.0.0"
 {matrices}</TileMatrixSet></Contents></Capabilities>"""
 
 
+def endless(path, margin=640):
+    """The scene mirrored on all sides, as a real service has no black edge."""
+    source = gdal.Open(path)
+    values = np.pad(source.ReadAsArray(), ((0, 0), (margin, margin), (margin, margin)), "symmetric")
+    wide = gdal.Translate("/vsimem/wide.tif", source, srcWin=(-margin, -margin, *values.shape[1:]))
+    wide.WriteArray(values)
+    return wide.GetDescription()
+
+
+SOURCE = endless(sys.argv[1])
+
+
 def render(crs, bounds, width, height):
     options = {"dstSRS": crs, "outputBounds": bounds, "width": width, "height": height}
-    warped = gdal.Warp("", sys.argv[1], format="MEM", resampleAlg="cubic", **options)
+    warped = gdal.Warp("", SOURCE, format="MEM", resampleAlg="cubic", **options)
     gdal.Translate(name := f"/vsimem/{uuid.uuid4()}.png", warped, creationOptions=["ZLEVEL=1"])
     with gdal.VSIFile(name, "rb") as file:
         return file.read()
