@@ -53,9 +53,10 @@ def band_writer(
     colours: dict[int, tuple[int, int, int, int]] | None = None,
 ) -> Iterator[Write]:
     """One uint8 band; what is never written is no-data. A `fraction` reads as 0 to 1 in a GIS."""
-    # Ground that a polygon leaves out takes no room, where there is enough of it to matter.
-    sparse = grid.width * grid.height > 1 << 30
-    with gdal_settings(), create(path, grid, nodata=NO_DATA, sparse_ok=sparse) as dataset:
+    # In a vast raster, ground left out must take no room, and the index of tiles little memory.
+    vast = {"sparse_ok": True, "blockxsize": 1024, "blockysize": 1024}
+    layout: dict[str, Any] = vast if grid.width * grid.height > 1 << 30 else {}
+    with gdal_settings(), create(path, grid, nodata=NO_DATA, **layout) as dataset:
         if fraction:
             dataset.scales = (1 / CERTAIN,)
         if colours:

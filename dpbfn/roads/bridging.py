@@ -17,7 +17,7 @@ LONGEST_PX = 60
 LONGEST_TO_SIDE_PX = 35
 WIDEST_ANGLE = math.radians(40)
 #: The mean probability that a bridge needs: nothing when short, rising to this at full length.
-NEEDED_PROBABILITY = 0.15
+NEEDED_PROBABILITY = 0.25
 FREE_PX = 12
 #: A bridge must save a detour of this many times its length.
 DETOUR_FACTOR = 3

@@ -80,7 +80,8 @@ def _vectorise(evidence: Evidence, window: Window, whole: Window, bridges: bool)
         frame.right - context.right,
     )
     mask, probability, decided = (
-        cv2.copyMakeBorder(array.view(np.uint8), *rims, cv2.BORDER_REPLICATE) for array in evidence
+        cv2.copyMakeBorder(array.view(np.uint8), *rims, cv2.BORDER_REPLICATE)
+        for array in evidence[:3]
     )
     missing = mask == NO_DATA
     probability[missing] = 0
@@ -94,6 +95,7 @@ def _vectorise(evidence: Evidence, window: Window, whole: Window, bridges: bool)
     if bridges:
         barred = missing | (decided.view(bool) & (mask == NOT_ROAD))
         bridging.bridge(graph, probability, barred.view(np.uint8))
+    cleaning.prune_faint(graph, probability, evidence.level)
     cleaning.drop_specks(graph, decided, clearance)
     return _measured(graph, window, frame, probability, clearance)
 

@@ -10,13 +10,17 @@ from itertools import compress
 import numpy as np
 
 from ..imagery.grid import Array
+from ..levels import CERTAIN
 from .graph import Edge, Graph, Node
-from .paths import Paths
+from .paths import Paths, sample
 
 #: A dead end must reach this many half-widths from its junction, and this far past the kerb.
 SPUR_FACTOR, SPUR_EXTRA_PX = 1.5, 4
 SHORTEST_LOOP_PX = 20
-SHORTEST_NETWORK_PX = 25
+SHORTEST_NETWORK_PX = 50
+#: A line is faint while its confidence is less than this far from the threshold to certainty.
+FAINT_BELOW = 0.6
+LONGEST_FAINT_PX = 50
 #: Two arms that are this straight across a crossing are one road.
 STRAIGHT_COSINE = 0.94
 
@@ -106,6 +110,24 @@ def _crossings(graph: Graph, links: dict[Edge, float]) -> list[Edge]:
 
     crossing = (straight(0, 2) & straight(1, 3)) | (straight(0, 3) & straight(1, 2))
     return list(compress(links, crossing))
+
+
+def prune_faint(graph: Graph, probability: Array, level: int) -> None:
+    """Remove short dead ends that barely pass `level`, and bridges that then lead nowhere."""
+    sure = level + FAINT_BELOW * (CERTAIN - level)
+    for _ in range(2):
+        loose = [
+            edge
+            for edge in graph
+            if edge.length < LONGEST_FAINT_PX
+            and 1 in (graph.degree(edge.start), graph.degree(edge.end))
+        ]
+        if not loose:
+            break
+        stations = Paths.of([edge.points for edge in loose]).resampled(2)
+        for edge in compress(loose, stations.means(sample(probability, stations.points)) < sure):
+            graph.remove(edge)
+    graph.dissolve()
 
 
 def drop_specks(graph: Graph, keep: Array, clearance: Array) -> None:

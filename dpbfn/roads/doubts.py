@@ -11,13 +11,12 @@ import shapely
 
 from ..imagery.grid import Array
 from .bridging import LONGEST_PX, facing
+from .cleaning import FAINT_BELOW
 from .graph import Edge, Graph
 from .pieces import Piece
 from .source import RoadSource
 
 LONGEST_GAP_PX = 1.5 * LONGEST_PX
-#: A line is faint while its confidence is less than this far from the threshold to certainty.
-FAINT_BELOW = 0.6
 SHORTEST_FAINT_PX = 15
 
 

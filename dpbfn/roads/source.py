@@ -24,6 +24,8 @@ class Evidence(NamedTuple):
     mask: Array
     probability: Array
     decided: Array
+    #: The lowest probability that is road.
+    level: int
 
 
 class MaskMaker:
@@ -39,9 +41,10 @@ class MaskMaker:
             by_user = self.corrections.read(window)
             decided = (by_user != UNLABELLED) & ~missing
             probability = np.where(decided, (by_user == ROAD) * np.uint8(CERTAIN), probability)
-        mask = (probability >= level_of(self.threshold)).view(np.uint8)
+        level = level_of(self.threshold)
+        mask = (probability >= level).view(np.uint8)
         mask[missing] = NO_DATA
-        return Evidence(mask, probability, decided)
+        return Evidence(mask, probability, decided, level)
 
 
 class RoadSource(MaskMaker):

@@ -11,6 +11,7 @@ from qgis.core import (
     QgsProject,
     QgsRasterLayer,
 )
+from qgis.PyQt.QtXml import QDomDocument
 
 from ...dpbfn import corrections_format
 from ...dpbfn.requests import CENTRELINES_LAYER, POLYGONS_LAYER, PROBABILITY_FILE
@@ -145,6 +146,14 @@ class Legend:
     def point_all(self, folder: Path) -> None:
         for layer in self.layers():
             self.point(layer, folder, layer.customProperty(FILE))
+
+    def correct_sources(self, document: QDomDocument) -> None:
+        """A written legend repeats each layer's source, which must not name the profile."""
+        ours = {layer.id(): layer for layer in self.layers()}
+        entries = document.elementsByTagName("layer-tree-layer")
+        for entry in (entries.at(index).toElement() for index in range(entries.count())):
+            if layer := ours.get(entry.attribute("id")):
+                entry.setAttribute("source", self._project.writePath(layer.source()))
 
     def hide_if_covered(self, run: Run, by: Run) -> None:
         """Two results on the same ground would read as one."""

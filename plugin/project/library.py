@@ -11,6 +11,7 @@ from typing import Callable
 
 from qgis.core import QgsProject, QgsRasterLayer
 from qgis.PyQt.QtCore import QObject, pyqtSignal
+from qgis.PyQt.QtXml import QDomDocument
 
 from ...dpbfn.errors import DpbfnError, OutputError
 from ...dpbfn.files import fingerprint
@@ -44,7 +45,7 @@ class Library(QObject):
             (project.readProject, self._load),
             (project.aboutToBeCleared, self.closing),
             (project.cleared, self._load),
-            (project.writeProject, self._follow_project),
+            (project.writeProject, self._on_write),
             (project.projectSaved, self._settle),
         ]
         for signal, slot in self._links:
@@ -216,8 +217,13 @@ class Library(QObject):
         shown = (layer.customProperty(FILE) for layer in self.legend.layers())
         return sorted({*corrections, *own, *results, *shown})
 
-    def _follow_project(self, *_: object, replace: bool = True) -> None:
-        """While the project is being written, before its layers are: bring the files beside it."""
+    def _on_write(self, document: QDomDocument) -> None:
+        """QGIS has written the legend by now, but not yet the layers."""
+        self._follow_project(replace=True)
+        self.legend.correct_sources(document)
+
+    def _follow_project(self, replace: bool) -> None:
+        """Bring the files into the folder beside the project."""
         source, target = self.folder, storage.folder_beside(self._project)
         if target is None or target == source or self._refusal is not None:
             return

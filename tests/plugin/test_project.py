@@ -91,7 +91,7 @@ def test_a_project_from_a_newer_version_is_left_untouched(user, run, tmp_path):
     records = json.loads(user.project.readEntry("dpbfn_roads", "records")[0])
     assert user.project.write(str(tmp_path / "map.qgs"))
     text = (tmp_path / "map.qgs").read_text()
-    assert records["format_version"] == 1
+    assert records["format_version"] == 1 and str(profile_folder()) not in text
     (tmp_path / "map.qgs").write_text(text.replace('"format_version": 1', '"format_version": 2'))
     reopen(user, tmp_path / "map.qgs")
     assert user.extract() is None
@@ -137,3 +137,16 @@ def test_a_copied_project_file_does_not_edit_the_original(user, run, tmp_path):
     for name, strokes in (("map.qgz", 1), ("trial.qgz", 2)):
         reopen(user, tmp_path / name)
         assert len(user.bench.corrections.shapes("road")) == strokes
+
+
+def test_a_project_stored_in_format_1_opens_whole(user, tmp_path):
+    reopen(
+        user,
+        shutil.copytree(Path(__file__).parents[1] / "stored/1", tmp_path / "1") / "project.qgs",
+    )
+    run, stored = user.bench.run, user.mask()
+    assert (run.name, run.threshold, (stored == 1).sum()) == ("Roads 1: generated", 0.7, 2469)
+    assert [len(user.bench.corrections.shapes(kind)) for kind in ("not_road", "reviewed")] == [1, 1]
+    run.made_from["mask"] = ""
+    user.bench.choose_run(run)
+    assert (user.mask() == stored).all() and user.layer("centrelines").featureCount() == 6
