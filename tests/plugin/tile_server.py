@@ -6,15 +6,17 @@ The path's first part sets its manner: ok, slow, flaky (a request fails the firs
 
 import base64
 import sys
+import tempfile
 import time
-import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
 import numpy as np
 from osgeo import gdal
 
 gdal.UseExceptions()
+gdal.SetConfigOption("GDAL_PAM_ENABLED", "NO")
 HALF_WORLD = 20037508.342789244
 LOGIN = "Basic " + base64.b64encode(b"ann:open sesame").decode()
 ZOOMS = range(19)
@@ -56,9 +58,9 @@ SOURCE = endless(sys.argv[1])
 def render(crs, bounds, width, height):
     options = {"dstSRS": crs, "outputBounds": bounds, "width": width, "height": height}
     warped = gdal.Warp("", SOURCE, format="MEM", resampleAlg="cubic", **options)
-    gdal.Translate(name := f"/vsimem/{uuid.uuid4()}.png", warped, creationOptions=["ZLEVEL=1"])
-    with gdal.VSIFile(name, "rb") as file:
-        return file.read()
+    with tempfile.NamedTemporaryFile(suffix=".png") as file:
+        gdal.Translate(file.name, warped, creationOptions=["ZLEVEL=1"])
+        return Path(file.name).read_bytes()
 
 
 class Handler(BaseHTTPRequestHandler):
