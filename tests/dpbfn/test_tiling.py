@@ -90,6 +90,7 @@ def test_int8_and_best_quality_agree_with_torch(tiles):
     exact = np.stack(TorchBackend(dpbfn.load_model().network(), "cpu").predict(tiles)) >= 127
     predictor = load_predictor(None, "cpu")
     assert iou(np.stack(predictor.predict(tiles, Feedback())) >= 127, exact) > 0.95
+    assert np.max(predictor.predict(tiles, Feedback())) > 250
     best = predictor.predict(tiles[:1], Feedback(), best=True)[0]
     turned = predictor.predict([np.rot90(tiles[0]).copy()], Feedback(), best=True)[0]
     assert iou(best >= 127, exact[0]) > 0.8 and (np.rot90(best) == turned).all()
