@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from itertools import cycle, product
+from multiprocessing import get_context
 from pathlib import Path
 
 import rasterio
@@ -21,7 +22,12 @@ LAYOUT = {"driver": "GTiff", "tiled": True, "compress": "deflate", "zlevel": 1}
 def _made(name: str, make: Callable[[Path], None]) -> Path:
     if not (path := FOLDER / name).exists():
         FOLDER.mkdir(parents=True, exist_ok=True)
-        make(partial := FOLDER / "partial.tif")
+        # Apart, or this process's peak memory would be counted for all that it starts later.
+        maker = get_context("fork").Process(target=make, args=(partial := FOLDER / "partial.tif",))
+        maker.start()
+        maker.join()
+        if maker.exitcode:
+            raise SystemExit(f"Could not make {name}.")
         partial.rename(path)
     return path
 

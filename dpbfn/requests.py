@@ -73,7 +73,8 @@ class Roads:
     """All that a mask is derived from."""
 
     probability: str
-    threshold: float
+    #: By default, the one that the extraction used.
+    threshold: Optional[float] = None
     corrections: Optional[str] = None
 
 

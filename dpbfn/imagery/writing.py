@@ -17,6 +17,7 @@ from .grid import Array, Grid, Window
 
 Write = Callable[[Window, Array], None]
 FORMAT_TAG = "DPBFN_FORMAT"
+THRESHOLD_TAG = "DPBFN_THRESHOLD"
 FORMAT_VERSION = 1
 TILE_PX = 256
 
@@ -51,6 +52,7 @@ def band_writer(
     *,
     fraction: bool = False,
     colours: dict[int, tuple[int, int, int, int]] | None = None,
+    threshold: float | None = None,
 ) -> Iterator[Write]:
     """One uint8 band; what is never written is no-data. A `fraction` reads as 0 to 1 in a GIS."""
     # In a vast raster, ground left out must take no room, and the index of tiles little memory.
@@ -59,6 +61,8 @@ def band_writer(
     with gdal_settings(), create(path, grid, nodata=NO_DATA, **layout) as dataset:
         if fraction:
             dataset.scales = (1 / CERTAIN,)
+        if threshold is not None:
+            dataset.update_tags(**{THRESHOLD_TAG: threshold})
         if colours:
             dataset.write_colormap(1, colours)
         yield lambda window, values: dataset.write(values[None], window=window.ranges)

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import copy
+import io
 import logging
 import tempfile
 import warnings
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -35,17 +37,18 @@ def int8_graph(network: torch.nn.Module, tiles: Array) -> Graph | None:
 
     nncf.set_log_level(logging.ERROR)
     exact = _convert(network, tiles.shape[1])
-    quantised = nncf.quantize(
-        exact,
-        nncf.Dataset([tile[None] for tile in tiles]),
-        subset_size=len(tiles),
-        preset=nncf.QuantizationPreset.MIXED,
-        ignored_scope=nncf.IgnoredScope(patterns=KEPT_IN_FLOAT, validate=False),
-        # Seven-bit weights: eight-bit ones saturate on processors without VNNI.
-        advanced_parameters=nncf.AdvancedQuantizationParameters(
-            overflow_fix=nncf.OverflowFix.ENABLE
-        ),
-    )
+    with redirect_stdout(io.StringIO()):  # it draws progress bars there
+        quantised = nncf.quantize(
+            exact,
+            nncf.Dataset([tile[None] for tile in tiles]),
+            subset_size=len(tiles),
+            preset=nncf.QuantizationPreset.MIXED,
+            ignored_scope=nncf.IgnoredScope(patterns=KEPT_IN_FLOAT, validate=False),
+            # Seven-bit weights: eight-bit ones saturate on processors without VNNI.
+            advanced_parameters=nncf.AdvancedQuantizationParameters(
+                overflow_fix=nncf.OverflowFix.ENABLE
+            ),
+        )
     graph = _serialise(quantised)
     expected, found = (
         np.stack(CpuBackend(candidate).predict(list(tiles))).astype(np.float32)

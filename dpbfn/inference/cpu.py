@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import io
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,9 @@ from ..imagery.grid import Array
 from ..modelfile import Graph
 
 SETTINGS = {"PERFORMANCE_HINT": "THROUGHPUT", "ENABLE_CPU_PINNING": False}
+if os.environ.get("ONEDNN_MAX_CPU_ISA"):
+    # Held to older instructions, OpenVINO still picks bfloat16, and then has no code for it.
+    SETTINGS["INFERENCE_PRECISION_HINT"] = "f32"
 
 
 class CpuBackend:

@@ -64,7 +64,7 @@ def extract(request: Extract, feedback: Feedback) -> Extraction:
     ):
         finished = _plan_long_job(request, scene, predictor, feedback)
         roads = Roads(str(scratch / PROBABILITY_FILE), threshold, request.corrections)
-        _write_rasters(request, scene, predictor, roads, finished, feedback)
+        _write_rasters(request, scene, predictor, roads, threshold, finished, feedback)
         lines, polygons = (
             scratch / ROADS_FILE if wanted else None
             for wanted in (request.centrelines, request.polygons)
@@ -130,6 +130,7 @@ def _write_rasters(
     scene: Scene,
     predictor: Predictor,
     roads: Roads,
+    threshold: float,
     finished: FinishedBlocks | None,
     feedback: Feedback,
 ) -> None:
@@ -139,9 +140,11 @@ def _write_rasters(
             earlier = stack.enter_context(open_roads(Roads(request.extends, roads.threshold)))
             window = _with_earlier(scene, earlier.grid)
         grid, path = scene.grid.cut(window), Path(roads.probability)
-        write_probability = stack.enter_context(band_writer(path, grid, fraction=True))
+        write_probability = stack.enter_context(
+            band_writer(path, grid, fraction=True, threshold=threshold)
+        )
         write_mask = stack.enter_context(band_writer(path.with_name(MASK_FILE), grid))
-        maker = MaskMaker(grid, roads.threshold, roads.corrections)
+        maker = MaskMaker(grid, threshold, roads.corrections)
         blocks = blocks_of(window, scene.region)
         new = _probabilities(request, scene, blocks, predictor, finished, feedback)
         stack.enter_context(closing(new))

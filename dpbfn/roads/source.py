@@ -11,7 +11,7 @@ import numpy as np
 from ..errors import InputError
 from ..imagery.files import grid_of, open_raster, reading
 from ..imagery.grid import Array, Grid, Window
-from ..imagery.writing import FORMAT_TAG, FORMAT_VERSION
+from ..imagery.writing import FORMAT_TAG, FORMAT_VERSION, THRESHOLD_TAG
 from ..labels import ROAD, UNLABELLED
 from ..labels.corrections import Corrections
 from ..levels import CERTAIN, NO_DATA, level_of
@@ -86,4 +86,6 @@ def open_roads(roads: Roads) -> Iterator[RoadSource]:
             with reading(path):
                 return dataset.read(1, window=window.ranges)
 
-        yield RoadSource(grid_of(dataset, path), read, roads.threshold, roads.corrections)
+        stored = float(dataset.tags().get(THRESHOLD_TAG, 0.5))
+        threshold = stored if roads.threshold is None else roads.threshold
+        yield RoadSource(grid_of(dataset, path), read, threshold, roads.corrections)

@@ -49,7 +49,9 @@ class ExportLabels(Algorithm):
                 "PROBABILITY", tr("Probability raster of a result"), optional=True
             )
         )
-        self.add_number("THRESHOLD", tr("Threshold"), 0.5, (0.01, 0.99))
+        self.add_number(
+            "THRESHOLD", tr("Threshold (default: the extraction's)"), None, (0.01, 0.99)
+        )
         self.add_corrections(advanced=False)
         self.add(QgsProcessingParameterRasterLayer("INPUT", tr("Imagery"), optional=True))
         self.add_number("RESOLUTION", tr("Pixel size of the dataset (m)"), 1.0, (0.01, 30), True)
@@ -88,7 +90,7 @@ class ExportLabels(Algorithm):
         options: Values = {name.lower(): path for name, path in self._files.items()}
         options["overwrite"] = self.parameterAsBoolean(values, "OVERWRITE", context)
         if self._files and self._probability:
-            threshold = self.parameterAsDouble(values, "THRESHOLD", context)
+            threshold = self.number(values, "THRESHOLD", context)
             roads = Roads(self._probability, threshold, self._corrections)
             self.engine.run(Derive(roads, **options), feedback)
         elif self._files:

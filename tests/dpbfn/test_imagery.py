@@ -24,7 +24,8 @@ def seen(path, window=None, **options):
 def test_any_storage_scores_like_the_clean_file(name, town, result, tmp_path):
     store = {**forms.COLOUR_FORMS, **forms.POORER_FORMS}[name]
     found = dpbfn.extract(store(tmp_path / "a b#ü 路.tif", town.rgb), tmp_path / "out #2")
-    allowed = 0.03 if name in forms.COLOUR_FORMS else 0.1
+    # With no tags, red and blue cannot be told apart, and the network sees them swapped.
+    allowed = 0.1 if name in forms.POORER_FORMS else 0.06 if "untagged" in name else 0.03
     assert iou_of(found, town.road) > iou_of(result, town.road) - allowed
     if name in forms.WITH_COLLAR:
         assert ((read(found.mask) == 255) == (forms.valid(town.rgb) == 0)).all()

@@ -76,13 +76,14 @@ def test_a_saved_geopackage_is_whole_without_its_journal(user, run, tmp_path):
 def test_closing_without_saving_keeps_the_saved_result_and_the_later_corrections(
     user, run, tmp_path
 ):
+    saved = run.threshold
     assert user.project.write(str(tmp_path / "map.qgz"))
     user.dock.extract.result.slider.setValue(90)
     wait_for(lambda: run.threshold == 0.9)
     paint(user, 150)
     user.settle()
     reopen(user, tmp_path / "map.qgz")
-    assert user.bench.run.threshold == 0.5 and user.mask()[150, 150] == 1
+    assert user.bench.run.threshold == saved and user.mask()[150, 150] == 1
     assert user.project.write()
     assert len(list((tmp_path / "map_roads").glob("run-*/*.tif"))) == 2
 

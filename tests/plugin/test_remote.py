@@ -61,7 +61,7 @@ def test_a_web_layer_scores_like_its_file(user, server, run, imagery, truth, kin
     mask = user.mask()
     assert (mask[3:-3, 3:-3] != 255).all()
     # Through the probability, since a mask moved to another grid has ragged edges.
-    found = on_scene(user.layer("probability").source(), "bilinear") >= 127
+    found = on_scene(user.layer("probability").source(), "bilinear") >= 254 * run.threshold
     assert iou(np.where(mask == 255, 255, found), truth) > from_file - 0.03
     assert not list((profile_folder() / "unfinished").rglob("*.tif"))
 
