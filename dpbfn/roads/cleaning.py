@@ -17,7 +17,7 @@ from .paths import Paths, sample
 #: A dead end must reach this many half-widths from its junction, and this far past the kerb.
 SPUR_FACTOR, SPUR_EXTRA_PX = 1.5, 4
 SHORTEST_LOOP_PX = 20
-SHORTEST_NETWORK_PX = 50
+SHORTEST_NETWORK_PX = 25
 #: A line is faint while its confidence is less than this far from the threshold to certainty.
 FAINT_BELOW = 0.6
 LONGEST_FAINT_PX = 50

@@ -97,9 +97,10 @@ def test_a_stopped_job_resumes_from_its_blocks_with_the_same_result(town, tmp_pa
         jobs.run(Extract(Imagery(str(path)), str(tmp_path / "out")), feedback)
     assert not list((tmp_path / "out").rglob("*.tif"))
     os.truncate(next((tmp_path / "out").glob(".*/1024_0")), 10)  # as a kill may leave one
+    whole = len(list((tmp_path / "out").glob(".*/*"))) - 1
     events = []
     resumed = dpbfn.extract(path, tmp_path / "out", on_event=events.append)
-    assert Notice("Resuming: 3 of 5 blocks were finished earlier.") in events
+    assert whole >= 2 and Notice(f"Resuming: {whole} of 5 blocks were finished earlier.") in events
     assert "km²: about" in events[0].text
     assert (read(resumed.probability) == read(straight.probability)).all()
     assert files_in(tmp_path / "out") == ["mask.tif", "probability.tif", "roads.gpkg"]

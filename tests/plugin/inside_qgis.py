@@ -20,7 +20,7 @@ def run_tests():
 
         package = max(Path(task["root"], "dist").glob("*.zip"), key=os.path.getmtime)
         pyplugin_installer.instance().installFromZipFile(str(package))
-        arguments = ["-o", "testpaths=tests/plugin", "-o", "pythonpath=.", *task["arguments"]]
+        arguments = ["-o", "testpaths=tests/plugin", *task["arguments"]]
         code = int(pytest.main(arguments))
     except Exception:
         traceback.print_exc()
