@@ -1,5 +1,6 @@
 """One click, from the installed zip to a layer."""
 
+import shutil
 import sys
 from pathlib import Path
 
@@ -253,8 +254,9 @@ def test_containers_and_formats_that_qgis_reads_for_the_engine(
     assert iou(user.mask(), truth) > GOOD_IOU - 0.05
 
 
-def test_a_real_tile(user, data):
-    layer = user.add(data / "massachusetts/val/images/val_01.tif")
+def test_a_real_tile(user, data, tmp_path):
+    # A copy, since QGIS writes statistics beside a raster.
+    layer = user.add(shutil.copy(data / "massachusetts/val/images/val_01.tif", tmp_path))
     user.project.setCrs(layer.crs())
     user.canvas.setExtent(layer.extent().buffered(10))
     user.extract()
