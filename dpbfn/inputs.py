@@ -9,7 +9,7 @@ from typing import Any, Optional
 DEFAULT_WIDTH_M = 7.0
 #: Imagery is refused if its pixels are larger than this many of the model's.
 COARSEST_FACTOR = 3
-#: For the box around an area. That around Alaska, in its own projection, is under 8 million.
+#: For the box around an area: several times the largest US state.
 MOST_KM2 = 10_000_000
 #: In a copy of a user's layer: the id that each feature has in the original.
 FEATURE_ID_FIELD = "dpbfn_source_id"

@@ -23,7 +23,7 @@ from .stretch import Stretch
 CELL_PX = 256
 #: On the model's grid: a row of blocks with its tiles' overhang.
 ROWS_IN_USE = 1536
-#: Roughness below this is terrain, not a picture: pictures measure above 0.03.
+#: Roughness below this is taken for terrain, not a picture.
 SMOOTHEST_PICTURE = 0.012
 LENGTH_UNITS = {"m", "metre", "metres", "meter", "meters", "ft", "foot", "feet", "us survey foot"}
 

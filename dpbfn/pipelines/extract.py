@@ -38,7 +38,7 @@ from ..vectors import refuse_other_layers
 from .derive import write_vectors
 from .resume import FinishedBlocks
 
-#: Outputs and saved blocks together, as measured on suburbs.
+#: A rough figure for the outputs and the saved blocks together.
 DISK_BYTES_PER_PIXEL = 0.5
 #: The whole job against its first tiles alone: reading, overlap, writing and lines.
 OVERHEAD = 1.8
@@ -63,8 +63,8 @@ def extract(request: Extract, feedback: Feedback) -> Extraction:
         load_predictor(request.model, request.device) as predictor,
     ):
         finished = _plan_long_job(request, scene, predictor, feedback)
+        _write_rasters(request, scene, predictor, scratch, threshold, finished, feedback)
         roads = Roads(str(scratch / PROBABILITY_FILE), threshold, request.corrections)
-        _write_rasters(request, scene, predictor, roads, threshold, finished, feedback)
         lines, polygons = (
             scratch / ROADS_FILE if wanted else None
             for wanted in (request.centrelines, request.polygons)
@@ -129,7 +129,7 @@ def _write_rasters(
     request: Extract,
     scene: Scene,
     predictor: Predictor,
-    roads: Roads,
+    folder: Path,
     threshold: float,
     finished: FinishedBlocks | None,
     feedback: Feedback,
@@ -137,14 +137,14 @@ def _write_rasters(
     with ExitStack() as stack:
         window, earlier = scene.window, None
         if request.extends is not None:
-            earlier = stack.enter_context(open_roads(Roads(request.extends, roads.threshold)))
+            earlier = stack.enter_context(open_roads(Roads(request.extends, threshold)))
             window = _with_earlier(scene, earlier.grid)
-        grid, path = scene.grid.cut(window), Path(roads.probability)
+        grid = scene.grid.cut(window)
         write_probability = stack.enter_context(
-            band_writer(path, grid, fraction=True, threshold=threshold)
+            band_writer(folder / PROBABILITY_FILE, grid, fraction=True, threshold=threshold)
         )
-        write_mask = stack.enter_context(band_writer(path.with_name(MASK_FILE), grid))
-        maker = MaskMaker(grid, threshold, roads.corrections)
+        write_mask = stack.enter_context(band_writer(folder / MASK_FILE, grid))
+        maker = MaskMaker(grid, threshold, request.corrections)
         blocks = blocks_of(window, scene.region)
         new = _probabilities(request, scene, blocks, predictor, finished, feedback)
         stack.enter_context(closing(new))

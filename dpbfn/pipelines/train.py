@@ -24,9 +24,10 @@ from ..labels import ROAD
 from ..labels.folders import pairs_of
 from ..modelfile import Model, open_model, save_model
 from ..nn.network import DPBFN
-from ..nn.presets import PRESETS
+from ..nn.presets import PRESETS, Architecture
 from ..requests import IMAGENET, Train
 from ..results import Training
+from ..serial import from_plain
 from ..training import holdout, recipes
 from ..training.learner import Learner
 from ..training.loop import Loop, choose_threshold
@@ -48,7 +49,7 @@ def train(request: Train, feedback: Feedback) -> Training:
     home = Path(request.work_dir or f"{output}.training")
     folder = home / _job_name(request, start, [*pairs, *checked])
     torch.manual_seed(request.seed)
-    network = start.network() if start else _pretrained(request)
+    network = start.network() if start else _pretrained(description)
     try:
         validation = _prepare(request, pairs, checked, description, folder, feedback)
     except BaseException:
@@ -113,8 +114,8 @@ def _describe(request: Train, start: Model | None) -> Description:
     return replace(base, resolution_m=request.resolution_m or base.resolution_m)
 
 
-def _pretrained(request: Train) -> DPBFN:
-    architecture = replace(PRESETS[request.preset or "fast"], dcpa=request.dcpa)
+def _pretrained(description: Description) -> DPBFN:
+    architecture = from_plain(Architecture, description.architecture)
     try:
         return DPBFN(architecture, pretrained=True)
     except (OSError, RuntimeError) as error:
