@@ -20,6 +20,8 @@ __all__ = ["DpbfnError", "__version__", "evaluate", "extract", "load_model", "tr
 os.environ.update(
     OPENVINO_TELEMETRY_OPTOUT="1", ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1"
 )
+# Idle OpenBLAS threads otherwise spin, on the cores that the network needs.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 
 
 def __getattr__(name: str) -> Any:

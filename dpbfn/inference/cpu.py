@@ -25,9 +25,10 @@ if os.environ.get("ONEDNN_MAX_CPU_ISA"):
 class CpuBackend:
     def __init__(self, graph: Graph | Any) -> None:
         """`graph` may be compiled already."""
-        self._queue = openvino.AsyncInferQueue(
-            _compile(graph) if isinstance(graph, Graph) else graph
-        )
+        compiled = _compile(graph) if isinstance(graph, Graph) else graph
+        # Twice the streams, so that each has a tile waiting while Python is busy.
+        streams = compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
+        self._queue = openvino.AsyncInferQueue(compiled, 2 * streams)
 
     @classmethod
     def cached(cls, file: Path, graphs: Iterator[Graph]) -> CpuBackend:

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from typing import NamedTuple, TypeVar
 
+import cv2
 import numpy as np
 import shapely
 
@@ -60,7 +61,7 @@ def predict_blocks(
         closing(_ahead(_predict(read, predict))) as predicted,
     ):
         for block, valid, tiles in predicted:
-            probability = (tiling.blend(block, tiles) + 0.5).astype(np.uint8)
+            probability = cv2.convertScaleAbs(tiling.blend(block, tiles))
             probability[~valid] = NO_DATA
             yield block, probability
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import lru_cache
 
 import numpy as np
 
@@ -30,20 +30,23 @@ class Tiling:
         cores = reach.cells(self.tile_px - self.overlap_px)
         return [core.shifted(-col, -row).grown(half) for core in cores]
 
-    @cached_property
-    def _weights(self) -> Array:
-        """One tile fades out across the overlap as its neighbour fades in."""
-        from_edge = np.minimum(np.arange(self.tile_px), np.arange(self.tile_px)[::-1]) + 0.5
-        ramp = np.sin(np.minimum(from_edge / self.overlap_px, 1) * np.pi / 2) ** 2
-        return np.outer(ramp, ramp).astype(np.float32)
-
     def blend(self, window: Window, tiles: Iterable[tuple[Window, Array]]) -> Array:
-        """The weighted mean of tiles (H, W) over `window`, as float32; 0 where there are none."""
+        """The weighted mean of tiles (H, W) as float32, wherever all that have a say are given."""
         total = np.zeros(window.shape, np.float32)
-        weight = np.zeros(window.shape, np.float32)
         for tile, values in tiles:
+            core, whole = tile.grown(-self.overlap_px // 2), self.whole
+            down = (core.row > whole.row, core.bottom < whole.bottom)
+            across = (core.col > whole.col, core.right < whole.right)
+            weights = _weights(self.tile_px, self.overlap_px, down, across)
             part = tile.clipped(window)
-            source, target = part.within(tile), part.within(window)
-            total[target] += values[source] * self._weights[source]
-            weight[target] += self._weights[source]
-        return np.divide(total, weight, out=total, where=weight > 0)
+            source = part.within(tile)
+            total[part.within(window)] += values[source] * weights[source]
+        return total
+
+
+@lru_cache(maxsize=16)
+def _weights(tile_px: int, overlap_px: int, *neighbours: tuple[bool, bool]) -> Array:
+    """A tile fades out across the overlap as its neighbour fades in, so the weights sum to 1."""
+    rise = np.sin(np.minimum((np.arange(tile_px) + 0.5) / overlap_px, 1) * np.pi / 2) ** 2
+    rows, cols = (rise**before * rise[::-1] ** after for before, after in neighbours)
+    return np.outer(rows, cols).astype(np.float32)
