@@ -33,10 +33,10 @@ def seconds_a_step(step: Callable[[int], object]) -> float:
 
 def main() -> None:
     device = choose_device("auto")
-    size = FROM_IMAGENET.batch_size if device.kind == "cpu" else FROM_IMAGENET.gpu_batch_size
+    size = FROM_IMAGENET.batch_size_on(device.kind)
     with tempfile.TemporaryDirectory() as folder:
         write_store(Path(folder), [pairs_of(Dataset(str(DATA / "vegas/train")))], 1.0, Feedback())
-        sampler = Sampler(Store(Path(folder)), [1], 256, seed=0)
+        sampler = Sampler(Store(Path(folder)), [1], 256, 0, FROM_IMAGENET.look_rounds)
         loading, batch = seconds_a_step(lambda n: sampler.batch(n, size)), sampler.batch(0, size)
     network = dpbfn.load_model().network().to(device.id).train()
     optimiser = torch.optim.AdamW(network.parameters())

@@ -45,6 +45,17 @@ def choose_device(wanted: str) -> Device:
     return CPU._replace(note="No NVIDIA or Apple GPU was found.")
 
 
+def device_for_gradients(wanted: str) -> Device:
+    """For training and heat maps."""
+    import torch
+
+    device = choose_device(wanted)
+    if device.kind == "mps" and torch.__version__ < "2.14":
+        # Its batch norm gives wrong gradients on channels-last maps there.
+        return CPU._replace(note="On an Apple GPU this needs torch 2.14, and so macOS 14.")
+    return device
+
+
 def _has_nvidia_driver() -> bool:
     try:
         driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")

@@ -9,16 +9,17 @@ from torch.nn import functional
 
 HEAD_WEIGHTS = (0.5, 0.3, 0.2)
 EDGE_WINDOW_PX = 31
+PAPER_EDGE_GAIN = 5
 
 
-def pixel_weights(road: Tensor, labelled: Tensor) -> Tensor:
-    """w = 1 + 5 |mean31x31(m) - m|, which stresses edges and thin roads; 0 where unlabelled."""
+def pixel_weights(road: Tensor, labelled: Tensor, gain: float = PAPER_EDGE_GAIN) -> Tensor:
+    """w = 1 + gain |mean31x31(m) - m|, which stresses edges and thin roads; 0 where unlabelled."""
     road = road * labelled
-    local = road
-    for window in ((1, EDGE_WINDOW_PX), (EDGE_WINDOW_PX, 1)):
-        padding = (window[0] // 2, window[1] // 2)
-        local = functional.avg_pool2d(local, window, stride=1, padding=padding)
-    return (1 + 5 * (local - road).abs()) * labelled
+    reach, local = EDGE_WINDOW_PX // 2, road
+    for _ in range(2):  # running sums along rows, then columns: far quicker than pooling
+        sums = functional.pad(local, (reach + 1, reach)).cumsum(3)
+        local = (sums[..., EDGE_WINDOW_PX:] - sums[..., :-EDGE_WINDOW_PX]).mT / EDGE_WINDOW_PX
+    return (1 + gain * (local - road).abs()) * labelled
 
 
 def structure_loss(logits: Tensor, road: Tensor, weights: Tensor) -> Tensor:
@@ -36,9 +37,11 @@ def structure_loss(logits: Tensor, road: Tensor, weights: Tensor) -> Tensor:
     return entropy / weights.sum().clamp(min=1) + 1 - (intersection + 1) / (union + 1)
 
 
-def supervised_loss(heads: Sequence[Tensor], road: Tensor, labelled: Tensor) -> Tensor:
+def supervised_loss(
+    heads: Sequence[Tensor], road: Tensor, labelled: Tensor, edge_gain: float = PAPER_EDGE_GAIN
+) -> Tensor:
     """The weighted sum over the final, transformer and coarse heads."""
-    weights = pixel_weights(road, labelled)
+    weights = pixel_weights(road, labelled, edge_gain)
     final, *others = (
         share * structure_loss(logits, road, weights)
         for share, logits in zip(HEAD_WEIGHTS, heads, strict=False)

@@ -13,7 +13,7 @@ from ..files import refuse_existing, staged
 from ..imagery.scene import Scene, fill_holes
 from ..imagery.shapes import covered
 from ..imagery.writing import band_writer
-from ..inference.devices import choose_device
+from ..inference.devices import device_for_gradients
 from ..inference.tiling import Tiling
 from ..levels import CERTAIN, NO_DATA
 from ..modelfile import open_model
@@ -26,7 +26,7 @@ MOST_PIXELS = 36_000_000
 
 
 def explain(request: Explain, feedback: Feedback) -> Files:
-    model, device = open_model(request.model), choose_device(request.device).id
+    model, device = open_model(request.model), device_for_gradients(request.device).id
     paths = [Path(request.output_dir, f"{layer}.tif") for layer in LAYERS]
     if not request.overwrite:
         refuse_existing(*paths)

@@ -18,11 +18,11 @@ from ..events import Feedback, Notice, Progress, TrainingPoint
 from ..files import fingerprint, refuse_existing, staged, version_of
 from ..imagery.grid import Array
 from ..inference.conversion import int8_graph
-from ..inference.devices import choose_device
+from ..inference.devices import device_for_gradients
 from ..inputs import Dataset, Pair
 from ..labels import ROAD
 from ..labels.folders import pairs_of
-from ..modelfile import Model, open_model, save_model
+from ..modelfile import Graph, Model, open_model, save_model
 from ..nn.network import DPBFN
 from ..nn.presets import PRESETS, Architecture
 from ..requests import IMAGENET, Train
@@ -40,7 +40,7 @@ VALIDATION_FILE = "validation.npy"
 
 def train(request: Train, feedback: Feedback) -> Training:
     _check(request)
-    output, device = Path(request.output), choose_device(request.device)
+    output, device = Path(request.output), device_for_gradients(request.device)
     start = None if request.start == IMAGENET else open_model(request.start)
     description = _describe(request, start)
     pairs = [pairs_of(dataset) for dataset in request.datasets]
@@ -56,8 +56,7 @@ def train(request: Train, feedback: Feedback) -> Training:
         _discard(folder)
         raise
 
-    recipe = recipes.FINE_TUNING if start else recipes.FROM_IMAGENET
-    recipe = recipes.PAPER if request.paper_recipe else recipe
+    recipe = recipes.recipe_for(request)
     feedback.emit(Notice(f"Training on: {device.name}. {device.note}".strip()))
     learner = Learner(network, recipe, device.id)
     start_iou = None
@@ -65,18 +64,17 @@ def train(request: Train, feedback: Feedback) -> Training:
         start_iou = _score_start(learner, start.description, description, validation)
         feedback.emit(TrainingPoint(0, None, start_iou))
     weights = [dataset.weight for dataset in request.datasets]
-    sampler = Sampler(Store(folder / "train"), weights, description.tile_px, request.seed)
+    tile_px, seed = description.tile_px, request.seed
+    sampler = Sampler(Store(folder / "train"), weights, tile_px, seed, recipe.look_rounds)
     loop = Loop(request, learner, validation, folder, feedback)
-    loop.run(sampler, recipe, recipe.batch_size if device.kind == "cpu" else recipe.gpu_batch_size)
+    loop.run(sampler, recipe, recipe.batch_size_on(device.kind))
 
     feedback.emit(Progress("Making the model fast", 1.0))
     learner.average.load_state_dict(loop.state.best_weights)
     km2 = int(np.count_nonzero(validation[..., 3] <= ROAD)) * description.resolution_m**2 / 1e6
     state = loop.state
     result = Training(str(output), state.best_iou, start_iou, km2, state.step, state.seconds)
-    int8 = int8_graph(learner.average, sampler.batch(0, CALIBRATION_TILES).rgb)
-    if int8 is None:
-        feedback.emit(Notice("This model loses accuracy in int8, so the CPU will run it in float."))
+    int8 = _quantise(learner.average, sampler, feedback)
     feedback.check()
     facts = {name: value for name, value in asdict(result).items() if name != "model"}
     facts |= {"started_from": Path(request.start).stem, "seed": request.seed}
@@ -85,6 +83,18 @@ def train(request: Train, feedback: Feedback) -> Training:
     del sampler  # Windows cannot delete a file that is still mapped
     _discard(folder)
     return result
+
+
+def _quantise(network: DPBFN, sampler: Sampler, feedback: Feedback) -> Graph | None:
+    """The int8 graph is optional, so a failure here must not cost the training."""
+    try:
+        graph = int8_graph(network, sampler.batch(0, CALIBRATION_TILES).rgb)
+        why = "This model loses accuracy in int8"
+    except RuntimeError as error:
+        graph, why = None, f"This model could not be turned to int8 ({error})"
+    if graph is None:
+        feedback.emit(Notice(f"{why}, so the CPU will run it in float."))
+    return graph
 
 
 def _check(request: Train) -> None:

@@ -12,14 +12,17 @@ from numpy.random import Generator
 
 from ..imagery.grid import Array
 
-UNCHANGED_SHARE = 0.25
 LUMA = np.array([0.3, 0.5, 0.2])
 
 
-def vary_look(rgb: Array, rng: Generator) -> Array:
-    """uint8 (H, W, 3) -> the same."""
-    if rng.random() < UNCHANGED_SHARE:
-        return rgb
+def vary_look(rgb: Array, rng: Generator, rounds: float) -> Array:
+    """uint8 (H, W, 3) -> the same, after `rounds` of changes on average."""
+    for _ in range(int(rounds + rng.random())):
+        rgb = _one_round(rgb, rng)
+    return rgb
+
+
+def _one_round(rgb: Array, rng: Generator) -> Array:
     for chance, change in (
         (0.8, _mix_bands),
         (0.7, _tone_curve),

@@ -5,11 +5,13 @@ from __future__ import annotations
 import copy
 import ctypes
 import platform
+import re
 from collections import defaultdict
 from typing import Any
 
 import numpy as np
 import torch
+from timm.layers.attention import Attention
 from torch import Tensor
 
 from ..errors import is_out_of_memory
@@ -22,13 +24,18 @@ from .recipes import Recipe
 from .sampling import Batch
 
 SLOWEST_AVERAGE = 0.998
+#: Cards of the GTX 16 series and their kin, whose convolutions can give NaN in float16.
+NO_TENSOR_CORES = re.compile(r"GTX 16|T[456]\d\d\b|T[12][02]00|MX[45]")
 
 
 def low_precision(device: torch.device) -> torch.dtype | None:
     """The type for mixed precision, where the hardware has one that is faster than float32."""
     if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-        return torch.bfloat16 if native else torch.float16
+        if torch.cuda.is_bf16_supported(including_emulation=False):
+            return torch.bfloat16
+        modern = torch.cuda.get_device_capability(device) >= (7, 0)
+        if modern and not NO_TENSOR_CORES.search(torch.cuda.get_device_name(device)):
+            return torch.float16
     if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported():
         return torch.bfloat16
     return None
@@ -48,11 +55,14 @@ class Learner:
         self._device = torch.device(device)
         self._dtype = low_precision(self._device)
         self._network = network.to(self._device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+        for layer in network.modules():
+            if isinstance(layer, Attention) and self._device.type == "cpu":
+                layer.fused_attn = False  # type: ignore[misc]  # its backward pass is slow on a CPU
         self.average: DPBFN = copy.deepcopy(self._network).eval().requires_grad_(False)
         self._pairs = [list(net.state_dict().values()) for net in (self.average, self._network)]
         self._scaler = torch.GradScaler(self._device.type, enabled=self._dtype == torch.float16)
         self._optimisers = _optimisers(self._network, recipe, self._dtype == torch.bfloat16)
-        self._pieces = 1
+        self._edge_gain, self._pieces = recipe.edge_gain, 1
 
     def step(self, batch: Batch, rate: float, number: int) -> Tensor:
         """Learn from one batch, and give its loss. A GPU short of memory takes it in pieces."""
@@ -101,7 +111,8 @@ class Learner:
         for rgb, road, labelled in zip(*pieces, strict=True):
             with self._autocast():
                 heads = self._network.heads(rgb.permute(0, 3, 1, 2) / 255)
-            loss = supervised_loss(heads, road[:, None] / 255, labelled[:, None].float())
+            truth = (road[:, None] / 255, labelled[:, None].float())
+            loss = supervised_loss(heads, *truth, self._edge_gain)
             self._scaler.scale(loss / self._pieces).backward()
             total += loss.detach() / self._pieces
         return total

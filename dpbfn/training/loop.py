@@ -90,7 +90,7 @@ class Loop:
     def run(self, sampler: Sampler, recipe: Recipe, batch_size: int) -> None:
         """Train until the budget ends. `state` then holds the best weights."""
         try:
-            with closing(_batches(sampler, self.state.step, batch_size)) as batches:
+            with closing(_batches(sampler, recipe, self.state.step, batch_size)) as batches:
                 self._train(batches, recipe, batch_size / sampler.crops_per_epoch)
         except CancelledError:
             self._save()
@@ -155,13 +155,13 @@ class Loop:
             torch.save({"learner": self._learner.state(), "state": vars(self.state)}, file)
 
 
-def _batches(sampler: Sampler, step: int, size: int) -> Generator[Batch]:
+def _batches(sampler: Sampler, recipe: Recipe, step: int, size: int) -> Generator[Batch]:
     """Batches in order, made ahead of need by threads (OpenCV releases the interpreter lock)."""
     threads = min(max(1, (os.cpu_count() or 1) // 2), 8)
     waiting: deque[Future[Batch]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         while True:
             while len(waiting) <= threads:
-                waiting.append(pool.submit(sampler.batch, step, size))
+                waiting.append(pool.submit(sampler.batch, step, size, recipe.quarters(step)))
                 step += 1
             yield waiting.popleft().result()

@@ -18,10 +18,10 @@ from .store import NO_IMAGERY, Store
 
 CELL_PX = 128
 #: A cell with no road is drawn this often, against one with `ROAD_RICH` of road or more.
-EMPTY_CELL_WEIGHT = 0.3
+EMPTY_CELL_WEIGHT = 0.5
 ROAD_RICH = 0.08
 #: Crops that are only flipped and turned by right angles keep the imagery's full sharpness.
-SHARP_SHARE = 0.4
+SHARP_SHARE = 0.3
 
 
 class Batch(NamedTuple):
@@ -34,10 +34,16 @@ class Batch(NamedTuple):
 
 class Sampler:
     def __init__(
-        self, store: Store, weights: Sequence[float | None], tile_px: int, seed: int
+        self,
+        store: Store,
+        weights: Sequence[float | None],
+        tile_px: int,
+        seed: int,
+        look_rounds: float = 0,
     ) -> None:
         """A dataset with no weight gets the square root of its share of the labelled ground."""
         self._store, self._tile_px, self._seed = store, tile_px, seed
+        self._look_rounds = look_rounds
         cells = [_cells(store[chunk][..., 3]) for chunk in store.chunks]
         self._chunk = np.repeat(np.arange(len(cells)), [len(found) for found in cells])
         self._cells = np.concatenate(cells)
@@ -52,35 +58,41 @@ class Sampler:
         self._cumulative = np.cumsum(chance)
         self.crops_per_epoch = float(labelled.sum()) / tile_px**2
 
-    def batch(self, step: int, size: int) -> Batch:
-        """The same step always gives the same batch, so a resumed run goes on as it would have."""
-        rng = np.random.default_rng([self._seed, step])
-        return Batch(*map(np.stack, zip(*(self._crop(rng) for _ in range(size)), strict=True)))
+    def batch(self, step: int, size: int, quartered: bool = False) -> Batch:
+        """The same step always gives the same batch, so a resumed run goes on as it would have.
 
-    def _crop(self, rng: Generator) -> tuple[Array, Array, Array]:
+        With `quartered`, it holds four times the crops at half the side: more places for the cost.
+        """
+        rng = np.random.default_rng([self._seed, step])
+        count, side_px = (4 * size, self._tile_px // 2) if quartered else (size, self._tile_px)
+        crops = [self._crop(rng, side_px) for _ in range(count)]
+        return Batch(*map(np.stack, zip(*crops, strict=True)))
+
+    def _crop(self, rng: Generator, side_px: int) -> tuple[Array, Array, Array]:
         cell = np.searchsorted(self._cumulative, rng.random() * self._cumulative[-1])
         pixels = self._store[self._store.chunks[self._chunk[cell]]]
         size = np.array(pixels.shape[1::-1])
         centre = self._cells[cell, :2] + rng.uniform(0, CELL_PX, 2)
         # Keep most of the crop on real ground: past the chunk's edge it is mirrored.
-        inset = np.minimum(size / 2, 0.4 * self._tile_px)
+        inset = np.minimum(size / 2, 0.4 * side_px)
         centre = centre.clip(inset, size - inset).astype(int)
-        low = np.maximum(centre - int(1.1 * self._tile_px), 0)
-        high = centre + int(1.1 * self._tile_px)
+        low = np.maximum(centre - int(1.1 * side_px), 0)
+        high = centre + int(1.1 * side_px)
         near = pixels[low[1] : high[1], low[0] : high[0]]
         turn = _orientation(rng)
-        shift = centre - low - turn @ np.full(2, self._tile_px // 2)
+        shift = centre - low - turn @ np.full(2, side_px // 2)
         placement = np.column_stack([turn, shift])
 
         def warp(array: Array, interpolation: int) -> Array:
             flags = interpolation | cv2.WARP_INVERSE_MAP
-            shape = (self._tile_px, self._tile_px)
+            shape = (side_px, side_px)
             return cv2.warpAffine(array, placement, shape, None, flags, cv2.BORDER_REFLECT)
 
         labels = cv2.extractChannel(near, 3)
         state = warp(labels, cv2.INTER_NEAREST)
         road = warp((labels == ROAD) * np.uint8(255), cv2.INTER_LINEAR)
-        rgb = vary_look(warp(cv2.cvtColor(near, cv2.COLOR_RGBA2RGB), cv2.INTER_LINEAR), rng)
+        rgb = warp(cv2.cvtColor(near, cv2.COLOR_RGBA2RGB), cv2.INTER_LINEAR)
+        rgb = vary_look(rgb, rng, self._look_rounds)
         return fill_holes(rgb, state != NO_IMAGERY), road, (state <= ROAD).astype(np.uint8)
 
 
