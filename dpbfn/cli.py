@@ -6,6 +6,7 @@ import json
 import sys
 from collections import Counter
 from dataclasses import asdict
+from itertools import zip_longest
 from pathlib import Path
 from typing import Annotated
 
@@ -28,6 +29,7 @@ Best = Annotated[bool, Option("--best-quality", help="Average eight views: eight
 PixelSize = Annotated[
     float | None, Option(metavar="METRES", help="For images with no georeference.")
 ]
+Width = Annotated[float, Option(metavar="METRES", help="Of line labels.")]
 OutputDir = Annotated[str, Option("--output", "-o", metavar="DIR", help="The folder to write to.")]
 OutputFile = Annotated[str, Option("--output", "-o", metavar="FILE", help="The file to write.")]
 Bounds = Annotated[
@@ -116,6 +118,7 @@ def train(
     dcpa: Annotated[bool, Option(help="The dilated pyramid, with --from imagenet.")] = True,
     resolution: Annotated[float | None, Option(metavar="METRES", help="The model's pixel.")] = None,
     paper_recipe: Annotated[bool, Option("--paper-recipe", help="The paper's optimiser.")] = False,
+    width: Width = DEFAULT_WIDTH_M,
     seed: int = 0,
     device: Device = "auto",
     pixel_size: PixelSize = None,
@@ -124,16 +127,16 @@ def train(
     """Train a model on folders of images/ and labels/. Repeat the command to resume it."""
     if weight and len(weight) != len(datasets):
         raise typer.BadParameter(f"Give --weight once for each of the {len(datasets)} datasets.")
+
+    def dataset(folder: str, share: float | None = None) -> Dataset:
+        return Dataset(folder, weight=share, pixel_size_m=pixel_size, width_m=width)
+
     with watching() as show:
         result = api.train(
-            [
-                Dataset(folder, weight=weight[index] if weight else None, pixel_size_m=pixel_size)
-                for index, folder in enumerate(datasets)
-            ],
+            [dataset(*one) for one in zip_longest(datasets, weight or ())],
             output,
             start=start,
-            val=val or (),
-            pixel_size_m=pixel_size,
+            val=[dataset(folder) for folder in val or ()],
             minutes=minutes,
             steps=steps,
             preset=preset,
@@ -155,7 +158,7 @@ def evaluate(
     mask: Annotated[
         bool, Option("--mask", help="SOURCE is a finished mask: run no model.")
     ] = False,
-    width: Annotated[float, Option(metavar="METRES", help="Of line labels.")] = DEFAULT_WIDTH_M,
+    width: Width = DEFAULT_WIDTH_M,
     output: Annotated[
         str | None, Option("--output", "-o", metavar="DIR", help="For a report and error maps.")
     ] = None,
@@ -169,7 +172,7 @@ def evaluate(
     """Score a model or a mask against labels."""
     with watching(source) as show:
         result = api.evaluate(
-            source,
+            source if labels else Dataset(source, pixel_size_m=pixel_size, width_m=width),
             model=model,
             labels=Labels(labels, width_m=width) if labels else None,
             mask=mask,

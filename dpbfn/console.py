@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import typer
 
-from .errors import DpbfnError, PixelSizeNeededError
+from .errors import DpbfnError, ExistsError, PixelSizeNeededError
 from .events import Event, Notice, Progress
 from .results import duration
 
@@ -16,7 +16,7 @@ def complain(error: DpbfnError, subject: str | None = None) -> None:
     """`subject` is the input as typed, which is named even where another file is at fault."""
     message = str(error) if not subject or subject in str(error) else f"{subject}: {error}"
     hint = " Use --pixel-size METRES." if isinstance(error, PixelSizeNeededError) else ""
-    hint += " Use --overwrite." if message.endswith("overwriting.") else ""
+    hint += " Use --overwrite." if isinstance(error, ExistsError) else ""
     typer.echo(f"error: {message}{hint}", err=True)
 
 

@@ -19,6 +19,7 @@ FORMAT_VERSION = 1
 SUFFIX = ".dpbfn"
 DESCRIPTION_PART = "description.json"
 BUNDLED = "bundled"
+RGB, UNIT_RANGE = ("red", "green", "blue"), "unit-range"
 
 
 @dataclass(frozen=True)
@@ -27,9 +28,9 @@ class Description:
     resolution_m: float = 1.0
     tile_px: int = 256
     threshold: float = 0.5
-    bands: tuple[str, ...] = ("red", "green", "blue")
+    bands: tuple[str, ...] = RGB
     #: The network takes values in 0..1, and standardises each band of each tile itself.
-    normalisation: str = "unit-range"
+    normalisation: str = UNIT_RANGE
     #: How the model was made, for people to read.
     training: dict[str, Any] = field(default_factory=dict)
     format_version: int = FORMAT_VERSION
@@ -70,4 +71,7 @@ def read_description(path: Path) -> Description:
                 f"{path} was made by a newer DPBFN Roads (model format {plain['format_version']}; "
                 f"this version reads up to {FORMAT_VERSION}). Update DPBFN Roads."
             )
-        return from_plain(Description, plain)
+        description = from_plain(Description, plain)
+    if (description.bands, description.normalisation) != (RGB, UNIT_RANGE):
+        raise ModelError(f"{path} needs bands or values that this version cannot give. Update it.")
+    return description

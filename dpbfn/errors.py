@@ -26,6 +26,10 @@ class OutputError(DpbfnError):
     """A result that cannot be written."""
 
 
+class ExistsError(OutputError):
+    """An output that is there already: the caller may allow overwriting."""
+
+
 class EngineError(DpbfnError):
     """The engine could not be installed or started, or it died."""
 

@@ -8,16 +8,19 @@ from __future__ import annotations
 import ctypes
 import hashlib
 import os
+import platform
 import shutil
 import sys
 import uuid
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from .errors import OutputError
+from .errors import ExistsError, OutputError
 
-STAGING_PREFIX = ".dpbfn-partial-"
+#: Process ids mean something only on one computer, and a folder may be shared by several.
+STAGING_PREFIX = f".dpbfn-partial-{zlib.crc32(platform.node().encode()):x}-"
 FULL_BELOW_BYTES = 1 << 20
 
 
@@ -65,7 +68,7 @@ def staged_file(path: Path) -> Iterator[Path]:
 def refuse_existing(*paths: Path) -> None:
     for path in paths:
         if path.exists():
-            raise OutputError(f"{path} already exists. Choose another name, or allow overwriting.")
+            raise ExistsError(f"{path} already exists. Choose another name, or allow overwriting.")
 
 
 def remove_sidecars(path: Path) -> None:

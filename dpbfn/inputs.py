@@ -4,13 +4,9 @@ Standard library only, Python 3.9: the QGIS plugin imports this module too.
 """
 
 from dataclasses import dataclass
-from typing import Any, Optional
+from typing import Optional
 
 DEFAULT_WIDTH_M = 7.0
-#: Imagery is refused if its pixels are larger than this many of the model's.
-COARSEST_FACTOR = 3
-#: For the box around an area: several times the largest US state.
-MOST_KM2 = 10_000_000
 #: In a copy of a user's layer: the id that each feature has in the original.
 FEATURE_ID_FIELD = "dpbfn_source_id"
 
@@ -86,9 +82,5 @@ class Dataset:
     pairs: tuple[Pair, ...] = ()
     weight: Optional[float] = None
     pixel_size_m: Optional[float] = None
-
-
-def is_true_alpha(values: Any) -> bool:
-    """Real alpha is nearly all clear or at one opaque value. Near-infrared has many values."""
-    values = values[values > 0]
-    return bool(values.size == 0 or (values == values.max()).mean() > 0.5)
+    #: Of a folder's line labels.
+    width_m: float = DEFAULT_WIDTH_M

@@ -9,6 +9,8 @@ from . import requests
 from .errors import EngineError, is_out_of_memory
 from .events import Feedback
 
+#: Windows' codes for a library that is not found, or that fails to start.
+DLL_FAULTS = (126, 1114)
 _OPERATIONS = {
     requests.WarmUp: "pipelines.health.warm_up",
     requests.SelfTest: "pipelines.health.self_test",
@@ -40,6 +42,13 @@ def run(request: Any, feedback: Feedback | None = None) -> Any:
     except ModuleNotFoundError as error:
         raise EngineError(
             f"The engine lacks the library {error.name}. Repair it, or install it again."
+        ) from error
+    except (ImportError, OSError) as error:
+        if getattr(error, "winerror", 0) not in DLL_FAULTS and "DLL load failed" not in str(error):
+            raise
+        raise EngineError(
+            "Windows could not load one of the engine's libraries. Install Microsoft's Visual C++ "
+            f"Redistributable (x64), and try again. It said: {error}"
         ) from error
     except (MemoryError, RuntimeError) as error:
         if not is_out_of_memory(error):

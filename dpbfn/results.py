@@ -3,7 +3,7 @@
 Standard library only, Python 3.9: the QGIS plugin imports this module too.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Optional
 
 
@@ -59,6 +59,10 @@ class Line:
     width_m: float
     confidence: float
     bridged: bool
+
+
+#: The attributes of a stored centreline, with their types.
+LINE_FIELDS = {field.name: field.type for field in fields(Line)[1:]}
 
 
 @dataclass(frozen=True)

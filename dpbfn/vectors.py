@@ -17,7 +17,7 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from .errors import InputError, OutputError
 from .imagery import ground
 from .imagery.grid import Array
-from .requests import CENTRELINES_LAYER, COMPARISON_LAYER, POLYGONS_LAYER
+from .requests import CENTRELINES_LAYER
 
 DRIVERS = {".gpkg": "GPKG", ".geojson": "GeoJSON", ".shp": "ESRI Shapefile"}
 
@@ -59,8 +59,12 @@ def read_features(
     return Features(ids[keep], geometries[keep], fields, meta["crs"])
 
 
+def layers_of_geometries(path: str) -> list[str]:
+    return [name for name, kind in pyogrio.list_layers(Path(path).absolute()) if kind]
+
+
 def _only_layer(path: str, label: str) -> str:
-    names = [name for name, kind in pyogrio.list_layers(Path(path).absolute()) if kind]
+    names = layers_of_geometries(path)
     if CENTRELINES_LAYER in names:
         return CENTRELINES_LAYER
     if len(names) != 1:
@@ -76,12 +80,12 @@ def driver_for(path: Path) -> str:
     return DRIVERS[path.suffix.lower()]
 
 
-def refuse_other_layers(path: Path) -> None:
+def refuse_other_layers(path: Path, *replaced: str) -> None:
     """We replace a GeoPackage as a whole, where a QGIS user expects one layer to be replaced."""
     if path.suffix.lower() == ".gpkg" and path.exists():
         with suppress(DataSourceError):
             names = {name for name, _ in pyogrio.list_layers(path.absolute())}
-            if others := names - {CENTRELINES_LAYER, POLYGONS_LAYER, COMPARISON_LAYER}:
+            if others := names - set(replaced):
                 raise OutputError(
                     f"{path} holds other layers ({', '.join(sorted(others))}), which would be "
                     "lost. Choose another name."

@@ -11,7 +11,7 @@ from qgis.core import Qgis, QgsGeometry, QgsProject, QgsRasterLayer
 from qgis.PyQt.QtCore import QObject, pyqtSignal
 
 from ..dpbfn.events import Feedback
-from ..dpbfn.requests import MASK_FILE, ROADS_FILE, Estimate, Extract
+from ..dpbfn.requests import MASK_FILE, ROADS_FILE, Estimate, Extract, is_long_job
 from ..dpbfn.results import Cost, Extraction, duration
 from . import operations, settings
 from .common import profile_folder, tr
@@ -23,8 +23,8 @@ from .project.records import CENTRELINES, MASK, POLYGONS, Run, state_of
 from .runtime.jobs import Job
 from .workbench import Workbench
 
-#: Above this area the engine is asked what the job will cost; above this time, the user is asked.
-ESTIMATE_ABOVE_KM2, ASK_ABOVE_S = 50, 30
+#: The engine is asked what a long job will cost. Above this time, the user is asked too.
+ASK_ABOVE_S = 30
 
 
 class Extractor(QObject):
@@ -58,8 +58,7 @@ class Extractor(QObject):
         }
         begin = partial(self._begin, source, extends, options)
         self._layer_id = layer.id()
-        effort_km2 = source.area_km2 * (8 if options["best_quality"] else 1)
-        if source.fetch is not None or effort_km2 < ESTIMATE_ABOVE_KM2:
+        if source.fetch is not None or not is_long_job(source.area_km2, options["best_quality"]):
             begin()
             return
         imagery = source.imagery(profile_folder(), Feedback())

@@ -14,7 +14,7 @@ from ..dpbfn.errors import OutputError
 from ..dpbfn.events import Feedback
 from ..dpbfn.files import scratch_in
 from ..dpbfn.inputs import Area, Pair
-from ..dpbfn.requests import LONG_JOB_KM2, Derive, ExportDataset, Extract, Roads
+from ..dpbfn.requests import Derive, ExportDataset, Extract, Roads, is_long_job
 from ..dpbfn.results import Extraction, Files
 from .common import profile_folder, tr
 from .layers import areas
@@ -37,7 +37,8 @@ def extract(
     engine: Engine, source: ImagerySource, folder: Path, feedback: Feedback, **options: Any
 ) -> Extraction:
     """A long job that is stopped leaves its downloads and finished blocks for the next attempt."""
-    home, resumable = profile_folder() / "unfinished", source.area_km2 >= LONG_JOB_KM2
+    home = profile_folder() / "unfinished"
+    resumable = is_long_job(source.area_km2, options.get("best_quality", False))
     try:
         imagery = source.imagery(home, feedback)
         request = Extract(imagery, str(folder), area=source.area, resume_dir=str(home), **options)

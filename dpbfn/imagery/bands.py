@@ -6,15 +6,15 @@ from typing import Any
 
 import cv2
 import numpy as np
+from rasterio import windows
 from rasterio.enums import ColorInterp, MaskFlags
 
 from ..errors import InputError
-from ..inputs import Imagery, is_true_alpha
+from ..imagery_rules import is_true_alpha, untagged_bands
+from ..inputs import Imagery
 from .grid import Array, Window
 
 COLOURS = ("red", "green", "blue")
-#: Untagged eight-band imagery is nearly always WorldView's.
-EIGHT_BAND_RGB = (5, 3, 2)
 #: No light is this negative.
 UNDECLARED_NO_DATA = (-np.inf, -9999.0)
 
@@ -34,8 +34,7 @@ class Bands:
         self._nodata = declared if imagery.nodata is None else imagery.nodata
         if np.dtype(dataset.dtypes[first - 1]).kind != "u":
             self._nodata += (UNDECLARED_NO_DATA,)
-        flags = dataset.mask_flag_enums[first - 1]
-        self._has_mask = MaskFlags.per_dataset in flags and MaskFlags.alpha not in flags
+        self._masked = dataset if _has_mask(dataset, first) else None
         self._alpha = _true_alpha(dataset, self.indexes)
 
     def read(self, dataset: Any, window: Window) -> tuple[Array, Array]:
@@ -48,14 +47,23 @@ class Bands:
             # One band at the no-data value is a shadow or a bright roof, not a hole.
             valid &= ~blank.all(0)
             bands = bands if self.is_8bit else _without(bands, blank)
-        if self._has_mask:
-            valid &= dataset.read_masks(self.indexes[0], window=window.ranges) > 0
+        if self._masked is not None:
+            # Overviews in a file of their own have no mask, so it comes from the full raster.
+            full = dataset if _has_mask(dataset, self.indexes[0]) else self._masked
+            ranges = np.multiply(window.ranges, np.divide(full.shape, dataset.shape)[:, None])
+            place = windows.Window.from_slices(*ranges.round().astype(int).tolist())
+            valid &= full.read_masks(self.indexes[0], out_shape=window.shape, window=place) > 0
         if self._alpha:
             valid &= dataset.read(self._alpha, window=window.ranges) > 0
         if self._palette is not None:
             rgba = self._palette.take(bands[0], axis=0, mode="clip")
             return np.ascontiguousarray(rgba[..., :3]), valid & (rgba[..., 3] > 0)
         return cv2.merge([bands[index % len(bands)] for index in range(3)]), valid
+
+
+def _has_mask(dataset: Any, band: int) -> bool:
+    flags = dataset.mask_flag_enums[band - 1]
+    return MaskFlags.per_dataset in flags and MaskFlags.alpha not in flags
 
 
 def _without(bands: Array, blank: Array) -> Array:
@@ -79,9 +87,7 @@ def _colour_bands(dataset: Any, imagery: Imagery) -> tuple[int, ...]:
     for names in (described, [meaning.name for meaning in dataset.colorinterp]):
         if all(colour in names for colour in COLOURS):
             return tuple(names.index(colour) + 1 for colour in COLOURS)
-    if dataset.count == 8:
-        return EIGHT_BAND_RGB
-    return (1, 2, 3) if dataset.count >= 3 else (1,)
+    return untagged_bands(dataset.count)
 
 
 def _palette(dataset: Any, band: int) -> Array | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import warnings
 from collections.abc import Iterator
@@ -18,6 +19,8 @@ from . import ground
 from .grid import Grid
 
 PIXEL_TAG = "DPBFN_PIXEL_M"
+#: The pixel's width in map units. It shows up a file that was resampled and kept its tags.
+UNITS_TAG = "DPBFN_PIXEL_UNITS"
 #: Where QGIS draws an image that has no georeference, so that results line up with it there.
 UNPLACED = Affine.scale(1, -1)
 LEAST_CACHE, MOST_CACHE = 128 << 20, 2 << 30
@@ -92,8 +95,9 @@ def grid_of(
     wkt = ground.parse_crs(crs).to_wkt() if crs else dataset.crs and dataset.crs.to_wkt()
     wkt = wkt if placed and wkt else None
     size = (dataset.width, dataset.height)
-    if stored := dataset.tags().get(PIXEL_TAG):
-        across, down = map(float, stored.split())
+    tags, units = dataset.tags(), dataset.res[0]
+    if PIXEL_TAG in tags and math.isclose(float(tags.get(UNITS_TAG, units)), units, rel_tol=1e-6):
+        across, down = map(float, tags[PIXEL_TAG].split())
         return Grid(wkt, transform, *size, (across, down))
     if wkt is not None and ground.on_earth(wkt):
         shape = ground.pixel_shape(wkt, transform, size[0] / 2, size[1] / 2)

@@ -11,7 +11,8 @@ import numpy as np
 import shapely
 
 from ..errors import InputError
-from ..inputs import COARSEST_FACTOR, MOST_KM2, Area, Imagery
+from ..imagery_rules import MOST_KM2, refuse_coarse
+from ..inputs import Area, Imagery
 from . import ground, placement
 from .bands import Bands
 from .files import grid_of, open_raster, reading, room_for_rows
@@ -52,7 +53,8 @@ class Scene(ExitStack):
             source = grid_of(dataset, imagery.label, imagery.crs, imagery.pixel_size_m)
             region = placement.region_of(source, area, imagery.label)
             source = placement.localised(source, region)
-            _refuse_coarse(source, resolution_m, imagery.label)
+            crs_name = ground.parse_crs(source.crs).name if source.crs else ""
+            refuse_coarse(1000 * source.pixel_km2**0.5, resolution_m, imagery.label, crs_name)
             _refuse_vast(source, region, imagery.label)
             self.grid = placement.model_grid(source, region, resolution_m)
             self.region = self.grid.to_pixels(region, source.crs)
@@ -148,18 +150,10 @@ def _roughness(values: Array, valid: Array) -> float:
     if inner.sum() < 100:
         return np.inf
     low, high = np.percentile(band[inner], (1, 99))
+    if np.isin(band[inner], (low, high)).mean() > 0.95:  # a mask, or blank ground
+        return np.inf
     detail = np.abs(cv2.Laplacian(band, cv2.CV_32F))[inner].mean()
-    return float(detail / (high - low)) if high > low else np.inf
-
-
-def _refuse_coarse(source: Grid, resolution_m: float, label: str) -> None:
-    pixel_m = (source.pixel_m[0] * source.pixel_m[1]) ** 0.5
-    if pixel_m > COARSEST_FACTOR * resolution_m * placement.FITS:
-        crs = f" in its CRS, {ground.parse_crs(source.crs).name}" if source.crs else ""
-        raise InputError(
-            f"{label} is too coarse: its pixels are {pixel_m:.3g} m wide{crs}. This model works at "
-            f"{resolution_m:g} m and needs pixels of {COARSEST_FACTOR * resolution_m:g} m or less."
-        )
+    return float(detail / (high - low))
 
 
 def _refuse_vast(source: Grid, region: Any, label: str) -> None:

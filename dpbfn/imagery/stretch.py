@@ -17,6 +17,8 @@ CELL_PX = 2048
 PERCENTILES = (0.2, 99.8)
 #: The range is at least this share of the brightest value, so that a cell of water stays flat.
 LEAST_RANGE = 0.25
+#: What fills the margins of scenes whose no-data value was never declared.
+COLLARS = (0, 32767, 65535)
 
 
 class Stretch:
@@ -29,25 +31,28 @@ class Stretch:
     def __call__(self, values: Array, window: Window) -> Array:
         first_row, down = _shares(window.row, window.bottom, self._whole.height)
         first_col, across = _shares(window.col, window.right, self._whole.width)
-        total = np.zeros(values.shape, np.float32)
-        weight = np.full((*window.shape, 1), 1e-12, np.float32)
+        total = np.zeros((2, *values.shape), np.float32)
+        weight = np.zeros((*window.shape, 1), np.float32)
         for row, row_share in enumerate(down, first_row):
             for col, col_share in enumerate(across, first_col):
                 if (limits := self._limits(col, row)) is not None:
-                    share = np.outer(row_share, col_share)[..., None]
-                    total += share * (values - limits[0]) * limits[1]
+                    # The wider range prevails, or a cell of water would bleach the land beside it.
+                    share = np.outer(row_share, col_share * limits[1].mean())[..., None]
+                    total += share * limits[:, None, None]
                     weight += share
-        return (total / weight).clip(0, 255).round().astype(np.uint8)
+        low, span = total  # both still times the weight
+        stretched = 255 * (values * weight - low) / np.maximum(span, 1e-30)
+        return stretched.clip(0, 255).round().astype(np.uint8)
 
-    def _measure(self, col: int, row: int) -> tuple[Array, Array] | None:
-        """A cell's offset and gain for each band."""
+    def _measure(self, col: int, row: int) -> Array | None:
+        """A cell's lowest value and range (2, 3)."""
         cell = Window(col * CELL_PX, row * CELL_PX, CELL_PX, CELL_PX).clipped(self._whole)
         pixels = self._sample(cell)
+        pixels = pixels[~np.isin(pixels, COLLARS).all(1)]
         if len(pixels) == 0:
             return None
         low, high = np.percentile(pixels, PERCENTILES, axis=0).astype(np.float32)
-        span = np.maximum(high - low, np.maximum(LEAST_RANGE * np.abs(high), 1e-12))
-        return low, 255 / span
+        return np.stack([low, np.maximum(high - low, np.maximum(LEAST_RANGE * np.abs(high), 1e-9))])
 
 
 def _shares(start: int, stop: int, size: int) -> tuple[int, list[Array]]:

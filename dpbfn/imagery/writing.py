@@ -12,7 +12,7 @@ import rasterio
 from rasterio.enums import Resampling
 
 from ..levels import CERTAIN, NO_DATA
-from .files import PIXEL_TAG, gdal_settings
+from .files import PIXEL_TAG, UNITS_TAG, gdal_settings
 from .grid import Array, Grid, Window
 
 Write = Callable[[Window, Array], None]
@@ -22,7 +22,9 @@ FORMAT_VERSION = 1
 TILE_PX = 256
 
 
-def create(path: Path, grid: Grid, bands: int = 1, **options: Any) -> Any:
+def create(
+    path: Path, grid: Grid, bands: int = 1, compress: str = "deflate", **options: Any
+) -> Any:
     with gdal_settings():
         dataset = rasterio.open(
             path.absolute(),
@@ -35,13 +37,14 @@ def create(path: Path, grid: Grid, bands: int = 1, **options: Any) -> Any:
             crs=grid.crs,
             transform=grid.transform,
             tiled=True,
-            compress="deflate",
-            zlevel=1,
+            compress=compress,
             bigtiff="if_safer",
             **options,
         )
     pixel_m = " ".join(map(repr, map(float, grid.pixel_m)))
-    dataset.update_tags(**{PIXEL_TAG: pixel_m, FORMAT_TAG: FORMAT_VERSION})
+    dataset.update_tags(
+        **{PIXEL_TAG: pixel_m, UNITS_TAG: dataset.res[0], FORMAT_TAG: FORMAT_VERSION}
+    )
     return dataset
 
 
@@ -58,7 +61,8 @@ def band_writer(
     # In a vast raster, ground left out must take no room, and the index of tiles little memory.
     vast = {"sparse_ok": True, "blockxsize": 1024, "blockysize": 1024}
     layout: dict[str, Any] = vast if grid.width * grid.height > 1 << 30 else {}
-    with gdal_settings(), create(path, grid, nodata=NO_DATA, **layout) as dataset:
+    # Roads leave long runs of zeros: PackBits is a third larger than deflate, and thrice as fast.
+    with gdal_settings(), create(path, grid, 1, "packbits", nodata=NO_DATA, **layout) as dataset:
         if fraction:
             dataset.scales = (1 / CERTAIN,)
         if threshold is not None:
@@ -69,8 +73,7 @@ def band_writer(
         longest = max(grid.width, grid.height)
         if factors := [4**n for n in range(1, 12) if longest / 4**n >= TILE_PX / 2]:
             # Averaging would fade roads out as the user zooms away.
-            with rasterio.Env(ZLEVEL_OVERVIEW=1):
-                dataset.build_overviews(factors, Resampling.nearest)
+            dataset.build_overviews(factors, Resampling.nearest)
     ensure_complete(path)
 
 

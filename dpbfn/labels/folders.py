@@ -8,7 +8,7 @@ from ..errors import InputError
 from ..inputs import Dataset, Imagery, Labels, Pair
 
 RASTER_SUFFIXES = {".tif", ".tiff", ".png", ".jpg", ".jpeg", ".jp2", ".vrt", ".img", ".bmp"}
-VECTOR_SUFFIXES = {".gpkg", ".geojson", ".shp", ".fgb"}
+VECTOR_SUFFIXES = {".gpkg", ".geojson", ".shp", ".fgb", ".kml", ".gml"}
 #: Folder and stem ending of images, then of labels: ours, Massachusetts Roads', Deep Globe's.
 LAYOUTS = (("images", "", "labels", ""), ("sat", "", "map", ""), (".", "_sat", ".", "_mask"))
 
@@ -23,14 +23,19 @@ def pairs_of(dataset: Dataset) -> tuple[Pair, ...]:
         images = _by_stem(folder / image_folder, image_end, RASTER_SUFFIXES)
         if not images:
             continue
-        labels = _by_stem(folder / label_folder, label_end, RASTER_SUFFIXES | VECTOR_SUFFIXES)
+        # A .json beside a mask is more often a note about it than labels.
+        labels = _by_stem(folder / label_folder, label_end, {".json"})
+        labels |= _by_stem(folder / label_folder, label_end, RASTER_SUFFIXES | VECTOR_SUFFIXES)
         if lonely := [path for stem, path in images.items() if stem not in labels]:
             raise InputError(
                 f"In {dataset.folder}, {len(lonely)} of {len(images)} images have no labels of "
                 f"the same name, such as {lonely[0]}. Add their labels, or move them away."
             )
         return tuple(
-            Pair(Imagery(str(path), pixel_size_m=dataset.pixel_size_m), Labels(str(labels[stem])))
+            Pair(
+                Imagery(str(path), pixel_size_m=dataset.pixel_size_m),
+                Labels(str(labels[stem]), width_m=dataset.width_m),
+            )
             for stem, path in images.items()
         )
     raise InputError(

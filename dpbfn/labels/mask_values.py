@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 from rasterio.enums import ColorInterp, MaskFlags
 
@@ -18,6 +19,7 @@ from . import UNLABELLED
 
 #: Masks with more road than this are the other way round.
 MOST_ROAD_SHARE = 0.7
+WIDER_THAN_ROADS = np.ones((31, 31), np.uint8)
 ADVICE = "Use 1 or 255 for road and 0 for the rest."
 
 
@@ -37,7 +39,9 @@ class _Census(NamedTuple):
     counts: Array
     is_8bit: bool
     nodata: float | None
-    has_holes: bool
+    holes: int
+    #: Those far inside a patch of no-data, as few of a road's pixels are.
+    deep_holes: int
 
 
 def read_values(dataset: Any, window: Window) -> tuple[Array, Array]:
@@ -66,9 +70,9 @@ def find_rule(masks: Iterable[Labels]) -> MaskRule:
     counts = np.sum([file.counts for file in files], 0)
     present = (np.flatnonzero(counts[1:]) + 1).tolist()
     if not present:
-        return MaskRule(holes=True if all(file.nodata == UNLABELLED for file in files) else None)
+        return MaskRule(holes=True if _roads_are_no_data(files) else None)
     road_from, unlabelled = _road_values(files, counts, present)
-    if counts[0] == 0 and len(present) == 1 and any(file.has_holes for file in files):
+    if counts[0] == 0 and len(present) == 1 and any(file.holes for file in files):
         return MaskRule(road_from, holes=False)
     road = counts[int(np.ceil(road_from)) : unlabelled].sum()
     if road > MOST_ROAD_SHARE * counts[:unlabelled].sum():
@@ -77,6 +81,19 @@ def find_rule(masks: Iterable[Labels]) -> MaskRule:
             f"ground. {ADVICE}"
         )
     return MaskRule(road_from, unlabelled)
+
+
+def _roads_are_no_data(files: list[_Census]) -> bool:
+    """Of masks with nothing but background and no-data. 0/255 masks often declare 255 no-data."""
+    if any(file.nodata != UNLABELLED for file in files):
+        return False
+    if sum(file.deep_holes for file in files) > sum(file.holes for file in files) / 5:
+        raise InputError(
+            f"{max(files, key=lambda file: file.deep_holes).label} holds only 0 and its no-data "
+            "value, 255, which may be wide roads or unlabelled ground. If it is road, remove the "
+            "no-data value. If not, put these masks in one dataset with some that have roads."
+        )
+    return True
 
 
 def _road_values(
@@ -105,16 +122,18 @@ def _road_values(
 
 
 def _census(labels: Labels) -> _Census | None:
-    counts, holes = np.zeros(256, np.int64), False
+    counts, holes, deep_holes = np.zeros(256, np.int64), 0, 0
     with open_raster(labels.path, labels.label) as dataset, reading(labels.label):
         if is_ours(dataset):
             return None
         is_8bit = dataset.dtypes[0] == "uint8"
         for block in Window(0, 0, dataset.width, dataset.height).blocks(4096):
             values, known = read_values(dataset, block)
-            holes |= not known.all()
+            if not known.all():
+                holes += int(np.count_nonzero(~known))
+                deep_holes += cv2.countNonZero(cv2.erode((~known).view(np.uint8), WIDER_THAN_ROADS))
             values = values[known] if holes else values.ravel()
             values = values if is_8bit else (values + 0.5).clip(0, 255).astype(np.uint8)
             counts += np.bincount(values[values > 0], minlength=256)
             counts[0] += values.size - np.count_nonzero(values)
-        return _Census(labels.label, counts, is_8bit, dataset.nodata, holes)
+        return _Census(labels.label, counts, is_8bit, dataset.nodata, holes, deep_holes)

@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import numpy as np
 import shapely
+from pyogrio.errors import DataSourceError
 
 from ..errors import InputError
+from ..imagery.files import open_raster
 from ..imagery.grid import Array, Window
 from ..imagery.scene import Scene
 from ..imagery.shapes import covered
 from ..inputs import Area, Labels, Pair
+from ..vectors import layers_of_geometries
 from . import UNLABELLED
 from .corrections import Corrections
 from .features import FeatureLabels
-from .folders import VECTOR_SUFFIXES
+from .folders import RASTER_SUFFIXES, VECTOR_SUFFIXES
 from .mask_values import MaskRule, find_rule
 from .masks import MaskLabels
 
@@ -73,7 +76,14 @@ def labelled_scenes(pairs: Sequence[Pair], resolution_m: float) -> Iterator[Labe
 
 
 def is_vector(labels: Labels) -> bool:
-    return Path(labels.path).suffix.lower() in VECTOR_SUFFIXES
+    """By content, as a GeoPackage may be either. One that cannot be read goes by its suffix."""
+    suffix = Path(labels.path).suffix.lower()
+    if suffix not in RASTER_SUFFIXES:
+        with suppress(DataSourceError):
+            return bool(layers_of_geometries(labels.path))
+        with suppress(InputError), open_raster(labels.path, labels.label):
+            return False
+    return suffix in VECTOR_SUFFIXES
 
 
 def _corrected_area(pair: Pair) -> Area:

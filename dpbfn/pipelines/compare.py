@@ -35,7 +35,7 @@ def compare(request: Compare, feedback: Feedback) -> Comparison:
         raise OutputError(f"{output} is one of the layers to compare. Choose another name.")
     if not request.overwrite:
         refuse_existing(output)
-    refuse_other_layers(output)
+    refuse_other_layers(output, COMPARISON_LAYER)
     (found, crs), (existing, existing_crs) = _lines(request.found), _lines(request.existing)
     seen = _coverage(request.coverage, crs) if request.coverage else None
     if seen is None and len(found) == 0:

@@ -9,7 +9,7 @@ from ..errors import OutputError
 from ..events import Feedback
 from ..files import refuse_existing, staged
 from ..imagery.writing import band_writer
-from ..requests import Derive, Roads
+from ..requests import CENTRELINES_LAYER, POLYGONS_LAYER, Derive, Roads
 from ..results import Files
 from ..roads.source import open_roads
 from ..vectors import refuse_other_layers
@@ -55,10 +55,11 @@ def _check_targets(request: Derive, targets: list[Path]) -> None:
     sources = [
         Path(p).resolve() for p in (request.roads.probability, request.roads.corrections) if p
     ]
+    layers = {CENTRELINES_LAYER: request.centrelines, POLYGONS_LAYER: request.polygons}
     for path in targets:
         if path.resolve() in sources:
             raise OutputError(f"{path} is what the export is made from. Choose another name.")
-        refuse_other_layers(path)
+        refuse_other_layers(path, *(name for name, to in layers.items() if to and Path(to) == path))
     if request.mask and Path(request.mask).suffix.lower() not in (".tif", ".tiff"):
         raise OutputError(f"Cannot write {request.mask}. A mask is a GeoTIFF: end it with .tif.")
     shared = request.centrelines and request.centrelines == request.polygons

@@ -46,12 +46,13 @@ def export_onnx(request: ExportOnnx, feedback: Feedback) -> Files:
         "model_type": "Segmentor",
         "class_names": {0: "road"},
         "resolution": 100 * model.description.resolution_m,
-        "tiles_size": tile_px,
+        "tile_size": tile_px,
         "tiles_overlap": OVERLAP_PERCENT,
         "seg_thresh": model.description.threshold,
         "seg_small_segment": 0,
     }
     program.model.metadata_props.update({key: json.dumps(value) for key, value in metadata.items()})
+    program.model.ir_version = 8  # Deepness installs ONNX Runtime 1.17, which reads up to 9
     with staged_file(output) as partial:
         program.save(partial, external_data=False)
     return Files((str(output),))

@@ -24,13 +24,15 @@ from ..inference.stream import BLOCK_PX, Predict, blocks_of, predict_blocks
 from ..levels import NO_DATA
 from ..modelfile import open_model
 from ..requests import (
-    LONG_JOB_KM2,
+    CENTRELINES_LAYER,
     MASK_FILE,
+    POLYGONS_LAYER,
     PROBABILITY_FILE,
     ROADS_FILE,
     Estimate,
     Extract,
     Roads,
+    is_long_job,
 )
 from ..results import Cost, Extraction
 from ..roads.source import MaskMaker, RoadSource, check_threshold, open_roads
@@ -39,7 +41,7 @@ from .derive import write_vectors
 from .resume import FinishedBlocks
 
 #: A rough figure for the outputs and the saved blocks together.
-DISK_BYTES_PER_PIXEL = 0.5
+DISK_BYTES_PER_PIXEL = 0.7
 #: The whole job against its first tiles alone: reading, overlap, writing and lines.
 OVERHEAD = 1.8
 
@@ -52,7 +54,7 @@ def extract(request: Extract, feedback: Feedback) -> Extraction:
     outputs = [folder / name for name in (MASK_FILE, PROBABILITY_FILE, ROADS_FILE)]
     if not request.overwrite:
         refuse_existing(*outputs)
-    refuse_other_layers(outputs[2])
+    refuse_other_layers(outputs[2], CENTRELINES_LAYER, POLYGONS_LAYER)
     if Path(request.imagery.path).resolve() in map(Path.resolve, outputs):
         raise OutputError(
             f"An output would replace {request.imagery.label}. Choose another folder."
@@ -109,7 +111,7 @@ def _cost(request: Extract, scene: Scene, predictor: Predictor, feedback: Feedba
 def _plan_long_job(
     request: Extract, scene: Scene, predictor: Predictor, feedback: Feedback
 ) -> FinishedBlocks | None:
-    if request.blank or scene.area_km2 * (8 if request.best_quality else 1) < LONG_JOB_KM2:
+    if request.blank or not is_long_job(scene.area_km2, request.best_quality):
         return None
     cost = _cost(request, scene, predictor, feedback)
     feedback.emit(Notice(f"{cost}."))

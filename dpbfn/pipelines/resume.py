@@ -31,4 +31,4 @@ class FinishedBlocks:
         shutil.rmtree(self._folder)
 
     def _path(self, block: Window) -> Path:
-        return self._folder / f"{block.col}_{block.row}"
+        return self._folder / "_".join(map(str, block))

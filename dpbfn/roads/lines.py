@@ -13,11 +13,11 @@ import shapely
 from ..imagery import ground
 from ..imagery.grid import Array, Grid, Window
 from ..requests import CENTRELINES_LAYER
+from ..results import LINE_FIELDS
 from ..vectors import FeatureWriter, read_features
 from .paths import Paths
 from .pieces import Piece
 
-FIELDS = {"length_m": float, "width_m": float, "confidence": float, "bridged": bool}
 SIMPLIFY_PX = 0.2
 
 
@@ -57,7 +57,7 @@ def to_lines(pieces: Sequence[Piece], grid: Grid) -> Lines:
 
 def write_lines(path: Path, batches: Iterable[Sequence[Piece]], grid: Grid) -> float:
     """Gives the total length in km."""
-    writer = FeatureWriter(path, CENTRELINES_LAYER, "LineString", FIELDS, grid.crs)
+    writer = FeatureWriter(path, CENTRELINES_LAYER, "LineString", LINE_FIELDS, grid.crs)
     total_m = 0.0
     for pieces in batches:
         if pieces:

@@ -17,10 +17,8 @@ SAMPLES = 8
 BATCH_CELL_M = 4000
 
 
-def stretches(
-    lines: Array, others: Array, tolerance_m: float
-) -> Iterator[tuple[int, Array, Array]]:
-    """For each line: its index, its points (N, 2), and whether each of its steps is near."""
+def stretches(lines: Array, others: Array, tolerance_m: float) -> Iterator[tuple[Array, Array]]:
+    """For each line: its points (N, 2), and whether each of its steps is near."""
     step_m, index = tolerance_m / SAMPLES, shapely.STRtree(others)
     cells = shapely.get_coordinates(shapely.get_point(lines, 0)) // BATCH_CELL_M
     batch_of = np.unique(cells, axis=0, return_inverse=True)[1].ravel()
@@ -32,13 +30,13 @@ def stretches(
             points = shapely.get_coordinates(shapely.segmentize(lines[number], step_m))
             middles = (points[:-1] + points[1:]) / 2
             distance = tree.query(middles, distance_upper_bound=tolerance_m)[0]
-            yield int(number), points, np.isfinite(distance)
+            yield points, np.isfinite(distance)
 
 
 def matched_length(lines: Array, others: Array, tolerance_m: float) -> float:
     return sum(
         float(np.diff(distances_along(points))[near].sum())
-        for _, points, near in stretches(lines, others, tolerance_m)
+        for points, near in stretches(lines, others, tolerance_m)
     )
 
 
@@ -47,7 +45,7 @@ def classified(lines: Array, others: Array, tolerance_m: float) -> Iterator[tupl
 
     A road that only crosses or ends at another is near it for a few metres. That is no match.
     """
-    for _, points, near in stretches(lines, others, tolerance_m):
+    for points, near in stretches(lines, others, tolerance_m):
         along = distances_along(points)
         if not near.all():
             for first, last in _runs(near):

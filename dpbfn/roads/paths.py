@@ -9,6 +9,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 import shapely
+from scipy.ndimage import map_coordinates
 
 from ..imagery.grid import Array
 
@@ -105,12 +106,7 @@ def distances_along(points: Array) -> Array:
 
 def sample(image: Array, points: Array) -> Array:
     """Bilinear values of an image at points (N, 2)."""
-    size = np.array(image.shape[::-1]) - 1
-    place = np.minimum(np.maximum(points - 0.5, 0), size)
-    low = place.astype(int)
-    (x0, y0), (x1, y1), (fx, fy) = low.T, np.minimum(low + 1, size).T, (place - low).T
-    top = image[y0, x0] * (1 - fx) + image[y0, x1] * fx
-    return top * (1 - fy) + (image[y1, x0] * (1 - fx) + image[y1, x1] * fx) * fy
+    return map_coordinates(image, points.T[::-1] - 0.5, float, order=1, mode="nearest")
 
 
 def _unit(vectors: Array) -> Array:

@@ -18,7 +18,8 @@ from qgis.core import QgsGeometry, QgsRasterLayer, QgsRectangle
 from ...dpbfn.errors import InputError, OutputError
 from ...dpbfn.events import Feedback, Notice
 from ...dpbfn.files import fingerprint
-from ...dpbfn.inputs import COARSEST_FACTOR, Imagery
+from ...dpbfn.imagery_rules import refuse_coarse
+from ...dpbfn.inputs import Imagery
 from ..common import tr
 from .geometry import Ground
 from .provider_reader import TILE_PX, ProviderReader
@@ -99,6 +100,8 @@ class Fetch:
                 )
                 if doubtful:
                     holes += int(valid.size - valid.sum())
+                    if not valid.any():  # its made-up bands could not join the others
+                        continue
                     path = path.with_suffix(".holes.tif")  # to be tried again another time
                 self._write(path, chunk, bands, valid)
             paths.append(str(path))
@@ -171,10 +174,5 @@ def _refuse_coarse(layer: QgsRasterLayer, ground: Ground, resolution_m: float) -
     steps = provider.nativeResolutions()
     if provider.xSize() > 0:
         steps = [layer.rasterUnitsPerPixelX()]
-    if steps and (pixel_m := min(steps) * ground.across_m) > COARSEST_FACTOR * resolution_m:
-        raise InputError(
-            tr(
-                "{0} is too coarse: its finest pixels are {1:.3g} m wide. This model needs pixels "
-                "of {2:g} m or less."
-            ).format(layer.name(), pixel_m, COARSEST_FACTOR * resolution_m)
-        )
+    if steps:
+        refuse_coarse(min(steps) * ground.across_m, resolution_m, layer.name())

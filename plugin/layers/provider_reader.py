@@ -11,7 +11,8 @@ from qgis.core import Qgis, QgsRasterBlockFeedback, QgsRasterLayer, QgsRectangle
 from qgis.PyQt.QtCore import QThread
 
 from ...dpbfn.events import Feedback
-from ...dpbfn.inputs import Imagery, is_true_alpha
+from ...dpbfn.imagery_rules import is_true_alpha, untagged_bands
+from ...dpbfn.inputs import Imagery
 
 ATTEMPTS = 3
 TILE_PX = 256
@@ -33,7 +34,7 @@ class ProviderReader:
 
     def __init__(self, layer: QgsRasterLayer, imagery: Imagery) -> None:
         self._provider = provider = layer.dataProvider().clone()
-        self._bands = imagery.bands or ((1, 2, 3) if provider.bandCount() >= 3 else (1,))
+        self._bands = imagery.bands or untagged_bands(provider.bandCount())
         first, alpha = self._bands[0], layer.renderer().alphaBand()
         self._alpha = (alpha,) if alpha > 0 else ()
         declared = ((provider.sourceNoDataValue(first),) * 2,) * provider.sourceHasNoDataValue(
@@ -45,7 +46,8 @@ class ProviderReader:
             provider.setUserNoDataValue(band, [])
         self._is_picture = provider.dataType(1) in PICTURES
         provider.setDpi(DPI)
-        if not self._is_picture:
+        self._palette = _palette(provider, first) if len(self._bands) == 1 else None
+        if not self._is_picture and self._palette is None:
             bilinear = type(provider.zoomedInResamplingMethod()).Bilinear  # moved in QGIS 3.42
             provider.enableProviderResampling(True)
             provider.setZoomedInResamplingMethod(bilinear)
@@ -85,6 +87,9 @@ class ProviderReader:
         valid = ~blank.all(0)
         if self._alpha and is_true_alpha(arrays[-1]):
             valid &= arrays[-1] > 0
+        if self._palette is not None:
+            rgba = self._palette.take(bands[0], axis=1, mode="clip")
+            bands, valid = rgba[:3], valid & (rgba[3] > 0)
         return Pixels(bands, valid, False)
 
     def _picture(self, extent: QgsRectangle, width: int, height: int, report: Any) -> Pixels | None:
@@ -130,6 +135,13 @@ class ProviderReader:
         block = self._provider.block(1, extent, width, height, report)
         data = bytes(4 * width * height) if block.isEmpty() else bytes(block.data())
         return np.frombuffer(data, np.uint8).reshape(height, width, 4).transpose(2, 0, 1)
+
+
+def _palette(provider: Any, band: int) -> Any:
+    """Red, green, blue and alpha (4, N) by index, or None."""
+    if provider.colorInterpretation(band) != Qgis.RasterColorInterpretation.PaletteIndex:
+        return None
+    return np.array([entry.color.getRgb() for entry in provider.colorTable(band)], np.uint8).T
 
 
 def _spans(start: int, stop: int) -> list[tuple[int, int]]:

@@ -1,5 +1,4 @@
 import os
-from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -37,12 +36,4 @@ def dataset(town, tmp_path_factory):
     folder = tmp_path_factory.mktemp("dataset")
     write_raster(folder / "images/a.tif", town.rgb)
     write_raster(folder / "labels/a.tif", town.road.astype("uint8"))
-    return folder
-
-
-@pytest.fixture(scope="session")
-def data():
-    folder = Path(os.environ.get("DPBFN_DATA", "../shared/data"))
-    if not folder.is_dir():
-        pytest.skip("the real data is absent")
     return folder

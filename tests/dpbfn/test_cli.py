@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 import torch
@@ -133,6 +134,8 @@ def test_the_onnx_export_gives_torchs_probabilities(town, tmp_path):
     assert iou(found[0, 0] > 0.5, town.road[:512, :512]) > 0.7
     assert json.loads(runtime.get_modelmeta().custom_metadata_map["resolution"]) == 100
     assert sys.prefix.encode() not in (tmp_path / "m.onnx").read_bytes()
+    assert onnx.load(tmp_path / "m.onnx").ir_version <= 9
+    assert "Use --overwrite" in dpbfn_command("export-onnx", "-o", tmp_path / "m.onnx").stderr
 
 
 def test_requests_cross_as_json_unchanged():

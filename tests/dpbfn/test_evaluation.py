@@ -85,3 +85,11 @@ def test_labels_with_no_road_are_no_score(image, town, tmp_path):
         dpbfn.evaluate(
             image, labels=write_raster(tmp_path / "l.tif", np.zeros((640, 640), "uint8"))
         )
+
+
+def test_a_float_mask_is_not_taken_for_an_elevation_model(tmp_path):
+    values = np.zeros((1000, 1000), np.float32)
+    values[490:513] = 1
+    mask = write_raster(tmp_path / "m.tif", values)
+    labels = write_raster(tmp_path / "l.tif", values.astype(np.uint8))
+    assert dpbfn.evaluate(mask, labels=labels, mask=True).scores.iou == 1

@@ -6,6 +6,7 @@ import sys
 import zipfile
 
 import numpy as np
+import pyogrio
 import pytest
 import rasterio
 import rasterio.shutil
@@ -13,12 +14,11 @@ import shapely
 from affine import Affine
 
 import dpbfn
-from dpbfn import files, jobs
+from dpbfn import files, jobs, requests
 from dpbfn.errors import CancelledError, InputError, ModelError, OutputError
 from dpbfn.events import Feedback, Notice, Progress
 from dpbfn.inputs import Area, Imagery
-from dpbfn.pipelines import extract as pipeline
-from dpbfn.requests import Extract
+from dpbfn.requests import Derive, Extract, Roads
 from tests.dpbfn.support import (
     TRANSFORM,
     files_in,
@@ -43,7 +43,7 @@ def test_the_outputs_lie_on_the_source_grid(result, image, town):
                 source.shape,
             )
             assert output.nodata == 255 and output.overviews(1) and output.profile["tiled"]
-            assert output.compression.name == "deflate"
+            assert output.compression.name == "packbits"
     assert list(read_lines(result.roads, "centrelines")[1]) == [
         "length_m",
         "width_m",
@@ -87,7 +87,7 @@ def test_corrections_apply_in_order_and_reviewed_ground_ignores_the_model(image,
 
 
 def test_a_stopped_job_resumes_from_its_blocks_with_the_same_result(town, tmp_path, monkeypatch):
-    monkeypatch.setattr(pipeline, "LONG_JOB_KM2", 0.5)
+    monkeypatch.setattr(requests, "LONG_JOB_KM2", 0.5)
     path = write_raster(tmp_path / "long.tif", np.tile(town.rgb[:256], (1, 7, 1)))
     straight = dpbfn.extract(path, tmp_path / "straight")
     feedback = Feedback(
@@ -96,7 +96,7 @@ def test_a_stopped_job_resumes_from_its_blocks_with_the_same_result(town, tmp_pa
     with pytest.raises(CancelledError):
         jobs.run(Extract(Imagery(str(path)), str(tmp_path / "out")), feedback)
     assert not list((tmp_path / "out").rglob("*.tif"))
-    os.truncate(next((tmp_path / "out").glob(".*/1024_0")), 10)  # as a kill may leave one
+    os.truncate(next((tmp_path / "out").glob(".*/1024_0_*")), 10)  # as a kill may leave one
     whole = len(list((tmp_path / "out").glob(".*/*"))) - 1
     events = []
     resumed = dpbfn.extract(path, tmp_path / "out", on_event=events.append)
@@ -216,3 +216,12 @@ def test_a_model_runs_from_its_weights_alone(result, image, tmp_path, graph):
 
 def test_the_bundled_model_on_massachusetts(data):
     assert dpbfn.evaluate(data / "massachusetts/val").scores.iou > 0.58
+
+
+def test_an_export_does_not_drop_another_layer_of_its_geopackage(result, tmp_path):
+    roads, package = Roads(result.probability), str(tmp_path / "mine.gpkg")
+    for _ in range(2):
+        jobs.run(Derive(roads, centrelines=package, overwrite=True))
+    with pytest.raises(OutputError, match=r"other layers \(centrelines\)"):
+        jobs.run(Derive(roads, polygons=package, overwrite=True))
+    assert pyogrio.list_layers(package)[:, 0].tolist() == ["centrelines"]

@@ -1,3 +1,5 @@
+import shutil
+
 import cv2
 import numpy as np
 import pytest
@@ -146,3 +148,39 @@ def test_imagery_placed_by_control_points_is_not_taken_for_unplaced(town, tmp_pa
         dpbfn.extract(
             write_raster(tmp_path / "a.tif", town.rgb, None, gcps=points), tmp_path, pixel_size_m=1
         )
+
+
+@pytest.mark.parametrize("water_px", [8, 2048])
+def test_water_in_the_next_cell_does_not_bleach_the_land(town, tmp_path, water_px):
+    land = np.tile(town.rgb[:200, :512], (1, 4, 1)) * np.uint16(5) + 200
+    water = np.random.default_rng(0).normal(250, 6, (200, water_px, 3)).astype(np.uint16)
+    alone = seen(write_raster(tmp_path / "a.tif", land)).rgb
+    coast = seen(write_raster(tmp_path / "b.tif", np.hstack([land, water]))).rgb[:, :2048]
+    assert abs(coast.astype(int) - alone)[:, -100:].mean() < 15
+
+
+@pytest.mark.parametrize("fill", [0, 65535])
+def test_an_undeclared_collar_does_not_flatten_the_stretch(town, tmp_path, fill):
+    rgb = town.rgb * np.uint16(12) + 7000
+    rgb[:60] = fill
+    assert seen(write_raster(tmp_path / "a.tif", rgb)).rgb[60:].std() > 0.9 * town.rgb.std()
+
+
+def test_external_overviews_keep_the_mask(tmp_path):
+    valid = np.indices((400, 400))[0] >= 100
+    path = write_raster(
+        tmp_path / "a.tif",
+        np.dstack([valid * np.uint8(90)] * 3),
+        TRANSFORM * Affine.scale(0.25),
+        edit=lambda file: file.write_mask(valid),
+    )
+    with rasterio.Env(TIFF_USE_OVR=True), rasterio.open(path, "r+") as file:
+        file.build_overviews([4])
+    assert (seen(path).valid == valid[::4, ::4]).all()
+
+
+def test_a_result_that_was_resampled_elsewhere_is_measured_afresh(result, tmp_path):
+    shutil.copy(result.mask, path := tmp_path / "mask.tif")
+    with rasterio.open(path, "r+") as file:
+        file.transform = TRANSFORM * Affine.scale(0.25)
+    assert seen(path).valid.shape == (160, 160)

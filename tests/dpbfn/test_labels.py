@@ -1,5 +1,6 @@
 import cv2
 import numpy as np
+import pyogrio
 import pytest
 import shapely
 from affine import Affine
@@ -206,3 +207,30 @@ def test_published_layouts_are_read_as_they_are(picture, mask, town, tmp_path):
     (tmp_path / mask).unlink()
     with pytest.raises(InputError, match="1 of 1 images have no labels"):
         pairs_of(Dataset(str(tmp_path)))
+
+
+def test_a_collar_in_a_mask_with_no_road_is_not_taken_for_road(image, tmp_path):
+    mask = np.zeros((640, 640), np.uint8)
+    mask[:30] = 255
+    with pytest.raises(InputError, match="wide roads or unlabelled"):
+        on(image, write_raster(tmp_path / "m.tif", mask, nodata=255))
+
+
+@pytest.mark.parametrize(("name", "driver"), [("l.json", "GeoJSON"), ("l.kml", "KML")])
+def test_lines_are_known_by_their_content(name, driver, image, tmp_path):
+    options = {"driver": driver, "geometry_type": "LineString", "crs": CRS}
+    pyogrio.raw.write(tmp_path / name, shapely.to_wkb([ACROSS]), [], [], **options)
+    assert on(image, tmp_path / name, width_m=10)[:, 320].sum() == 10
+
+
+def test_a_mask_may_be_in_a_geopackage(image, town, tmp_path):
+    mask = write_raster(tmp_path / "m.gpkg", town.road.astype("float32"), driver="GPKG")
+    assert (on(image, mask) == town.road).all()
+
+
+def test_a_folders_lines_take_the_datasets_width(town, tmp_path):
+    write_raster(tmp_path / "images/a.tif", town.rgb)
+    (tmp_path / "labels").mkdir()
+    write_vector(tmp_path / "labels/a.gpkg", [ACROSS])
+    (found,) = labels_of(*pairs_of(Dataset(str(tmp_path), width_m=20)))
+    assert found[:, 320].sum() == 20

@@ -99,17 +99,24 @@ def test_spurs_specks_and_the_holes_of_cars_leave_no_lines():
 
 
 @pytest.mark.parametrize(
-    ("gap_px", "under_it", "bridged"),
-    [(6, 0, True), (40, 80, True), (40, 0, False), (90, 120, False), (6, 255, False)],
+    ("gap_px", "under_it", "doubts"),
+    [(6, 0, ["bridge"]), (40, 80, ["bridge"]), (40, 0, ["gap"]), (120, 120, []), (6, 255, ["gap"])],
 )
-def test_gaps_are_bridged_only_when_short_or_supported(gap_px, under_it, bridged):
+def test_gaps_are_bridged_only_when_short_or_supported(gap_px, under_it, doubts):
+    bridged = doubts == ["bridge"]
     probability = drawn([through_centre(0)])
     probability[140:160, 100 : 100 + gap_px] = under_it
     lines, pieces = vectorised(probability)
     assert sorted(piece.bridged for piece in pieces) == [False, False] + [True] * bridged
     assert list(degrees(lines).values()).count(1) == (2 if bridged else 4)
     kinds = [place.kind for place in doubtful_places(pieces, source_of(probability))]
-    assert bridged == (kinds == ["bridge"])
+    assert kinds == doubts
+
+
+def test_a_road_just_above_the_threshold_is_a_doubt():
+    probability = np.minimum(drawn([through_centre(0)]), 135)
+    places = doubtful_places(vectorised(probability)[1], source_of(probability))
+    assert [place.kind for place in places] == ["faint"]
 
 
 def test_a_road_that_stops_short_is_joined_but_parallel_ends_are_not():
@@ -154,7 +161,7 @@ def test_block_borders_leave_no_trace_even_in_a_ragged_mask(seed, block_px):
 
 @pytest.mark.parametrize("value", [0, 254, 255])
 def test_a_mask_of_one_value_has_no_network(value):
-    assert sum(shapely.length(vectorised(np.full((200, 200), value, np.uint8))[0])) < 200
+    assert len(vectorised(np.full((200, 200), value, np.uint8))[0]) == 0
 
 
 def test_a_trace_takes_the_road_and_not_the_short_cut():

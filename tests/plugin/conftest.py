@@ -28,14 +28,6 @@ def truth(scene):
     return pixels(scene / "truth.tif")
 
 
-@pytest.fixture(scope="session")
-def data():
-    folder = Path(os.environ.get("DPBFN_DATA", "../shared/data"))
-    if not folder.is_dir():
-        pytest.skip("the real data is absent")
-    return folder
-
-
 @pytest.fixture
 def user(qtbot):
     """A new project with the dock open. A test must leave no error that it has not looked at."""

@@ -21,8 +21,11 @@ from qgis.PyQt.QtTest import QTest
 from qgis.utils import iface
 
 import dpbfn_roads
+from dpbfn_roads.dpbfn.events import Feedback
 from dpbfn_roads.plugin.gui import prompts
-from dpbfn_roads.plugin.layers import areas
+from dpbfn_roads.plugin.layers import areas, fetching
+from dpbfn_roads.plugin.layers.imagery import ImagerySource
+from dpbfn_roads.plugin.layers.provider_reader import ProviderReader
 from tests.plugin.driving import CRS, SIZE, iou, pixels, place
 
 GOOD_IOU = 0.7
@@ -294,3 +297,35 @@ def test_no_data_is_kept_in_files_that_qgis_reads_for_the_engine(
     user.extract()
     mask = user.mask()
     assert (mask[:99] == 255).all() and (mask[101:] != 255).all() and iou(mask, truth) > GOOD_IOU
+
+
+def test_a_paletted_file_that_qgis_reads_for_the_engine_keeps_its_colours(user, scene, tmp_path):
+    indexes = np.random.default_rng(0).integers(0, 2, (64, 64), np.uint8)
+    file = gdal.Translate(
+        "", str(scene / "scene.tif"), format="MEM", srcWin=[0, 0, 64, 64], bandList=[1]
+    )
+    table = gdal.ColorTable()
+    table.SetColorEntry(0, (200, 10, 30))
+    table.SetColorEntry(1, (5, 90, 250))
+    file.GetRasterBand(1).SetColorTable(table)
+    file.GetRasterBand(1).SetColorInterpretation(gdal.GCI_PaletteIndex)
+    file.GetRasterBand(1).WriteArray(indexes)
+    gdal.Translate(str(tmp_path / "scan.gtiff"), file, format="GTiff")
+    source = ImagerySource(user.add(tmp_path / "scan.gtiff"), None, 1.0)
+    colours = pixels(source.imagery(tmp_path, Feedback()).path)[:3].transpose(1, 2, 0)
+    assert (colours == np.array([(200, 10, 30), (5, 90, 250)])[indexes]).all()
+
+
+def test_a_failed_first_chunk_does_not_blank_deep_imagery(user, scene, tmp_path, monkeypatch):
+    path = str(tmp_path / "deep.bil")
+    gdal.Translate(path, str(scene / "scene.tif"), format="ENVI", outputType=gdal.GDT_UInt16)
+    monkeypatch.setattr(fetching, "CHUNK_PX", 320)
+    read, first = ProviderReader._values, []
+
+    def failing(reader, extent, *rest):
+        first[:] = first or [extent]
+        return None if extent == first[0] else read(reader, extent, *rest)
+
+    monkeypatch.setattr(ProviderReader, "_values", failing)
+    found = pixels(ImagerySource(user.add(path), None, 1.0).imagery(tmp_path, Feedback()).path)
+    assert (found[3] > 0).mean() == pytest.approx(0.75)
