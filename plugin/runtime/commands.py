@@ -22,7 +22,7 @@ def run_command(
     command: Sequence[object],
     environment: Mapping[str, str],
     feedback: Feedback,
-    on_line: Callable[[str], None] = lambda _: None,
+    on_line: Callable[[str], None] = log,
 ) -> None:
     try:
         process = processes.start(
@@ -35,7 +35,6 @@ def run_command(
     def follow() -> None:
         for text in processes.lines_of(process.stdout):
             last.append(text)
-            log(text)
             on_line(text)
 
     follower = threading.Thread(target=follow, daemon=True)

@@ -46,6 +46,7 @@ def install(
     feedback.progress(tr("Getting the installer"), 0.02)
     program = uv.obtain(target.folder, feedback)
     environment = {
+        **uv.site_index(feedback),
         **host.environment(),
         # A stopped install keeps its downloads here for the next try.
         "UV_CACHE_DIR": str(target.folder / "downloads"),
@@ -58,9 +59,10 @@ def install(
         command = [program, "--directory", target.folder, *arguments]
         run_command(command, environment, feedback, DownloadProgress(feedback))
 
-    target.mark_unproven()
+    target.mark_outdated()
     try:
         if not keep:
+            target.mark_unproven()
             feedback.progress(tr("Getting Python"), 0.05)
             _create_environment(run_uv, target)
         feedback.progress(tr("Choosing libraries"), 0.1)
@@ -81,6 +83,12 @@ def install(
 
 def _create_environment(run_uv: Callable[..., None], target: Installation) -> None:
     shutil.rmtree(target.environment, ignore_errors=True)
+    if target.environment.exists():
+        raise EngineError(
+            tr("The old engine in {0} is in use. Close other QGIS windows, and try again.").format(
+                target.environment
+            )
+        )
     command = ("venv", "--no-project", "--clear", target.environment, "--python")
     try:
         run_uv(*command, PYTHON, "--managed-python")
@@ -127,6 +135,7 @@ class DownloadProgress:
         self._done_mb = 0.0
 
     def __call__(self, line: str) -> None:
+        log(line)
         if match := DOWNLOAD.match(line):
             self._sizes_mb[match[1]] = float(match[2]) * (1024 if match[3] == "GiB" else 1)
         elif line.startswith("Downloaded "):

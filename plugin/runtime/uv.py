@@ -10,7 +10,9 @@ import shutil
 import sys
 import tarfile
 import zipfile
+from contextlib import suppress
 from pathlib import Path
+from typing import Callable
 
 from qgis.core import QgsBlockingNetworkRequest, QgsFeedback
 from qgis.PyQt.QtCore import QUrl
@@ -57,12 +59,27 @@ def obtain(folder: Path, feedback: Feedback) -> Path:
     return program
 
 
+def site_index(feedback: Feedback) -> dict[str, str]:
+    """The variable that gives uv the package index of pip's settings, which it does not read."""
+    lines: list[str] = []
+    with suppress(CommandError):  # pip may be missing
+        _run_pip(["config", "list"], feedback, lines.append)
+    # pip lists the environment's settings first.
+    index = next((one.split("'")[1] for one in lines if ".index-url='" in one), None)
+    return {"UV_DEFAULT_INDEX": index} if index and "UV_INDEX_URL" not in os.environ else {}
+
+
 def _with_pip(target: Path, feedback: Feedback) -> None:
-    python = qgis_python(sys.platform, Path(sys.prefix), Path(sys.executable))
+    # --target keeps QGIS's Python unchanged.
     options = ["--no-deps", "--no-user", "--only-binary", ":all:", "--no-input", "--target", target]
-    # QGIS's Python needs QGIS's environment; --target keeps that Python unchanged.
+    _run_pip(["install", *options, f"uv=={VERSION}"], feedback, log)
+
+
+def _run_pip(arguments: list[object], feedback: Feedback, on_line: Callable[[str], None]) -> None:
+    """QGIS's Python needs QGIS's environment."""
+    python = qgis_python(sys.platform, Path(sys.prefix), Path(sys.executable))
     environment = {**host.environment(), **os.environ}
-    run_command([python, "-m", "pip", "install", *options, f"uv=={VERSION}"], environment, feedback)
+    run_command([python, "-m", "pip", *arguments], environment, feedback, on_line)
 
 
 def download(releases: str, program: Path, feedback: Feedback) -> None:

@@ -115,6 +115,14 @@ def test_uvs_archive_is_checked_before_it_is_unpacked(tmp_path):
     assert (tmp_path / "uv").read_bytes() == b"hello" and os.access(tmp_path / "uv", os.X_OK)
 
 
+def test_a_sites_pip_index_is_passed_to_uv(tmp_path, monkeypatch):
+    (tmp_path / "pip.conf").write_text("[global]\nindex-url = https://mirror.test/simple\n")
+    monkeypatch.setenv("PIP_CONFIG_FILE", str(tmp_path / "pip.conf"))
+    for name in ("PIP_INDEX_URL", "UV_INDEX_URL"):
+        monkeypatch.delenv(name, raising=False)
+    assert uv.site_index(Feedback()) == {"UV_DEFAULT_INDEX": "https://mirror.test/simple"}
+
+
 def test_download_progress_follows_uvs_lines():
     events = []
     follow = installer.DownloadProgress(Feedback(events.append))
@@ -185,6 +193,11 @@ def test_an_install_counts_only_once_it_is_proven(user, imagery, no_engine, tmp_
     user.bench.engine_changed.emit()
     assert setup.button.text() == "Update engine" and not extract.isEnabled()
     (managed.folder / "calls").unlink()
+    stand_in_for_uv(no_engine, "exit 1")  # a failed update must not cost the whole engine
+    user.click(setup.button)
+    user.settle()
+    assert user.errors() and not extract.isEnabled()
+    stand_in_for_uv(no_engine, "true")
     user.click(setup.button)
     user.settle()
     assert extract.isEnabled() and " venv " not in (managed.folder / "calls").read_text()
