@@ -19,6 +19,7 @@ from .project.corrections import Corrections
 from .project.library import Library
 from .project.records import Run
 from .project.refresher import Refresher
+from .project.retention import Retention
 from .runtime.engine import Engine
 from .runtime.jobs import Job, Jobs, Work, describe_os_error
 
@@ -35,7 +36,8 @@ class Workbench(QObject):
         self.iface, self.engine = iface, engine
         self._project_jobs: set[Job] = set()
         self.jobs = Jobs()
-        self.library = Library(QgsProject.instance(), is_busy=lambda: bool(self._project_jobs))
+        self._retention = Retention(is_busy=lambda: bool(self._project_jobs))
+        self.library = Library(QgsProject.instance(), self._retention)
         self.refresher = Refresher(self.library, engine, self.jobs)
         self.run: Run | None = None
         self._imagery_id = ""
@@ -94,7 +96,7 @@ class Workbench(QObject):
         job.reported.connect(self.show_notice)
         self._project_jobs.add(job)
         job.ended.connect(lambda: self._project_jobs.discard(job))
-        job.ended.connect(self.library.sweep)
+        job.ended.connect(self._retention.sweep)
         return job
 
     def ask(self, request: Any, then: Callable[[Any], None] | None = None, title: str = "") -> Job:

@@ -63,10 +63,6 @@ class Corrections(QObject):
     def shapes(self, kind: str) -> list[QgsGeometry]:
         return [feature.geometry() for feature in self._of_kind(kind)]
 
-    def extent(self) -> QgsRectangle:
-        self._layer.updateExtents(True)
-        return self._layer.extent()
-
     def add(
         self,
         tool: str,

@@ -63,7 +63,9 @@ class Legend:
             if role in run.files:
                 layer = self._make(role, folder, f"{run.id}/{run.files[role]}", name, run)
                 style(layer)
-                group.addLayer(layer).setItemVisibilityChecked(role != POLYGONS)
+                node = group.addLayer(layer)
+                node.setItemVisibilityChecked(role != POLYGONS)
+                node.setExpanded(role == CENTRELINES)
         live = group.addGroup(tr("Live view of the mask"))
         live.setCustomProperty(RUN, run.id)
         live.setCustomProperty(ROLE, LIVE)
@@ -88,9 +90,9 @@ class Legend:
             0, tr("Heat maps: {0}").format(imagery_name)
         )
         names = (
-            tr("CNN branch, before DCPA"),
-            tr("CNN branch, after DCPA"),
-            tr("Transformer branch"),
+            tr("Close surroundings (CNN branch)"),
+            tr("Wider surroundings (after DCPA)"),
+            tr("Distant ground (transformer branch)"),
         )
         for file, name in zip(files, names):
             layer = self._make("heat", folder, file, name)
@@ -132,6 +134,8 @@ class Legend:
     def repaint(self, file: str) -> None:
         for layer in self.layers():
             if layer.customProperty(FILE) == file:
+                layer.reload()  # its handle on the file does not survive another's writing
+                layer.updateExtents()
                 layer.triggerRepaint()
 
     def point(self, layer: QgsMapLayer, folder: Path, file: str) -> None:

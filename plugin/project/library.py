@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
 import shutil
 import time
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Callable
 
 from qgis.core import QgsProject, QgsRasterLayer
 from qgis.PyQt.QtCore import QObject, pyqtSignal
@@ -23,10 +23,7 @@ from . import storage
 from .corrections import Corrections, create_file
 from .legend import FILE, Legend
 from .records import Records, Run, read_records, write_records
-
-RUN_FILE = re.compile(
-    r"(mask|probability)\.tif|roads\.gpkg|(mask|centrelines|polygons)-[0-9a-f]{8}\.(tif|gpkg)"
-)
+from .retention import Retention, own_files
 
 
 class Library(QObject):
@@ -35,10 +32,9 @@ class Library(QObject):
     corrected = pyqtSignal(object, object)  # the corrections, and the box around the edit
     failed = pyqtSignal(object)
 
-    def __init__(self, project: QgsProject, is_busy: Callable[[], bool]) -> None:
+    def __init__(self, project: QgsProject, retention: Retention) -> None:
         super().__init__()
-        self._is_busy = is_busy
-        self._unneeded: list[Path] = []
+        self._retention = retention
         self._project, self.legend = project, Legend(project)
         self._open: dict[str, Corrections] = {}
         self._links = [
@@ -93,28 +89,17 @@ class Library(QObject):
             shutil.move(made, self.folder / made.name)
 
     def delete_run(self, run: Run, superseded: bool = False) -> None:
-        """A `superseded` run's files stay while the project's last save refers to them."""
         self._records.runs = tuple(other for other in self.runs if other is not run)
         self.legend.remove_run(run)
-        own = self._own_files(run.id)
-        if superseded and f"{run.id}/{PROBABILITY_FILE}" in self._saved:
-            self._after_save += own
-        else:
-            self._unneeded += own
-            self.sweep()
+        self._retention.drop_run(self.folder / run.id, superseded)
         self.record()
 
     def path(self, run: Run, part: str) -> Path:
         return self.folder / run.id / run.files[part]
 
-    def sweep(self) -> None:
-        """Delete what nothing refers to any more, unless a job may still be reading it."""
-        while self._unneeded and not self._is_busy():
-            storage.delete(self._unneeded.pop())
-
-    def _own_files(self, run_id: str) -> list[Path]:
-        """By exact pattern: the user may have saved files of their own in the folder."""
-        return [path for path in (self.folder / run_id).glob("*") if RUN_FILE.fullmatch(path.name)]
+    def has_lost(self, run: Run, part: str) -> bool:
+        """Whether a derived file has gone, and can be made again."""
+        return self.probability(run).exists() and not self.path(run, part).exists()
 
     def probability(self, run: Run) -> Path:
         return self.folder / run.id / PROBABILITY_FILE
@@ -140,7 +125,7 @@ class Library(QObject):
                 run.files[part], run.made_from[part] = path.name, state
                 for layer in self.legend.layers(run, part):
                     self.legend.point(layer, self.folder, f"{run.id}/{path.name}")
-        self._tidy(run)
+        self._retention.tidy(self.folder / run.id, self._files())
         self.record()
 
     def corrections_file(self, imagery: str) -> str:
@@ -195,13 +180,12 @@ class Library(QObject):
     def _load(self, *_: object) -> None:
         self._close_corrections()
         self._refusal: DpbfnError | None = None
-        self._after_save: list[Path] = []
         try:
             self._records = read_records(self._project)
         except DpbfnError as error:
             self._records, self._refusal = Records(), error
         self.folder = storage.find_folder(self._project, self._records.folder)
-        self._saved = set(self._files())
+        self._retention.opened(self._files())
         if self._records.folder and self.folder.exists():
             self.legend.point_all(self.folder)
             # A copy of a project file must not edit the original's roads.
@@ -230,7 +214,7 @@ class Library(QObject):
         for layer in filter(is_imagery, self._project.mapLayers().values()):
             if (source / self.corrections_file(self.key_of(layer))).exists():
                 self.remember(layer)  # corrections from before a crash, not yet touched again
-        superseded = [path for run in self.runs for path in self._own_files(run.id)]
+        superseded = [path for run in self.runs for path in own_files(source / run.id)]
         try:
             storage.copy_files(self._files(), source, target, replace)
         except OutputError as error:
@@ -241,29 +225,30 @@ class Library(QObject):
             self.legend.point_all(target)
             for file, corrections in self._open.items():
                 if (target / file).exists():
-                    corrections.open(target / file)
-            if source == storage.unsaved_folder():
-                self._after_save += [source / file for file in self._files()] + superseded
+                    with self._reporting():
+                        corrections.open(target / file)
+            if replace and source == storage.unsaved_folder():
+                self._retention.drop_after_save([source / f for f in self._files()] + superseded)
         if self._files():
             self.record()
 
     def _settle(self) -> None:
-        self._saved = set(self._files())
-        for file in self._saved:
+        files = self._files()
+        for file in files:
             if file.endswith(".gpkg"):
-                checkpoint(self.folder / file)
+                with self._reporting():
+                    checkpoint(self.folder / file)
+        self._retention.saved(files)
         for run in self.runs:
-            self._tidy(run)
-        self._unneeded += self._after_save
-        self._after_save = []
-        self.sweep()
+            self._retention.tidy(self.folder / run.id, files)
 
-    def _tidy(self, run: Run) -> None:
-        """Delete superseded files, but not those that the project's last save refers to."""
-        needed = {*self._saved, *self._files()}
-        for path in self._own_files(run.id):
-            if f"{run.id}/{path.name}" not in needed:
-                storage.delete(path)
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        """In the project's slots, where a raised error would reach the user as a traceback."""
+        try:
+            yield
+        except DpbfnError as error:
+            self.failed.emit(error)
 
     def _close_corrections(self) -> None:
         while self._open:

@@ -12,7 +12,7 @@ from qgis.core import QgsFeature, QgsGeometry, QgsRectangle
 from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 
 from ...dpbfn.requests import CENTRELINES_LAYER, Derive, RefreshLines
-from ...dpbfn.results import LineChanges
+from ...dpbfn.results import LINE_FIELDS, LineChanges
 from ..common import tr
 from ..layers.files import open_vector
 from ..layers.geometry import as_area, from_hex
@@ -23,7 +23,6 @@ from .library import Library
 from .records import CENTRELINES, Run, state_of
 
 PAUSE_MS = 1500
-LINE_FIELDS = ("length_m", "width_m", "confidence", "bridged")
 
 
 class Refresher(QObject):
@@ -104,7 +103,11 @@ class Refresher(QObject):
             self._pause.start()
             return
         state = self._state(run)
-        stale = [part for part in run.files if run.made_from[part] != state]
+        stale = [
+            part
+            for part in run.files
+            if run.made_from[part] != state or self._library.has_lost(run, part)
+        ]
         if not stale:
             self._library.legend.show_live(run, False)
             return

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Iterable
 from pathlib import Path
 
 from qgis.core import QgsProject
 
-from ...dpbfn.files import remove_sidecars
+from ...dpbfn.files import fingerprint
 from ..common import profile_folder
 from ..layers.files import copy_file
 
@@ -19,10 +18,11 @@ def unsaved_folder() -> Path:
 
 
 def folder_beside(project: QgsProject) -> Path | None:
-    """None for a project that is unsaved, or kept in a database on a server."""
-    if not (path := project.absoluteFilePath()):
-        return None
-    return Path(path).with_name(f"{Path(path).stem}_roads")
+    """None for an unsaved project. One in a database on a server has a folder in the profile."""
+    if path := project.absoluteFilePath():
+        return Path(path).with_name(f"{Path(path).stem}_roads")
+    address = project.fileName()
+    return profile_folder() / "projects" / fingerprint(address) if address else None
 
 
 def find_folder(project: QgsProject, recorded: str | None) -> Path:
@@ -42,12 +42,3 @@ def copy_files(files: Iterable[str], source: Path, target: Path, replace: bool) 
     for file in files:
         if (source / file).exists() and (replace or not (target / file).exists()):
             copy_file(source / file, target / file)
-
-
-def delete(path: Path) -> None:
-    """A file, and its run's folder once that is empty. What Windows still has open stays."""
-    with contextlib.suppress(OSError):
-        path.unlink()
-        remove_sidecars(path)
-        if path.parent.name.startswith(("run-", "heat-")):
-            path.parent.rmdir()

@@ -322,3 +322,11 @@ def test_a_line_that_was_redrawn_since_it_was_listed_can_still_be_removed(user, 
     user.settle()
     editor.remove("review", listed)
     assert user.mask()[int(row), int(col)] == 0
+
+
+def test_zoom_to_layer_finds_every_correction(user, run):
+    user.tool("brush")
+    for row in (150, 400):
+        user.drag((130, row), (170, row))
+        (layer,) = user.bench.library.legend.layers(role="corrections")
+        assert layer.extent().contains(place(150, row))

@@ -5,9 +5,11 @@ import shutil
 from pathlib import Path
 
 from osgeo import ogr
+from qgis.core import QgsProject
 from qgis.PyQt.QtTest import QTest
 
 from dpbfn_roads.plugin.common import profile_folder
+from dpbfn_roads.plugin.project import storage
 from tests.plugin.driving import wait_for
 
 
@@ -151,3 +153,19 @@ def test_a_project_stored_in_format_1_opens_whole(user, tmp_path):
     run.made_from["mask"] = ""
     user.bench.choose_run(run)
     assert (user.mask() == stored).all() and user.layer("centrelines").featureCount() == 6
+
+
+def test_a_project_in_a_database_has_a_folder_of_its_own(user):
+    folders = set()
+    for name in ("", "postgresql://?dbname=gis&project=a", "postgresql://?dbname=gis&project=b"):
+        project = QgsProject()
+        project.setFileName(name)
+        folders.add(storage.find_folder(project, None))
+    assert len(folders) == 3 and all(profile_folder() in folder.parents for folder in folders)
+
+
+def test_a_derived_file_that_has_gone_is_made_again(user, run):
+    before = user.mask()
+    user.bench.library.path(run, "mask").unlink()
+    user.bench.choose_run(run)
+    assert (user.mask() == before).all()
