@@ -25,6 +25,7 @@ class Setting(Generic[T]):
 INTERPRETER = Setting("interpreter", "")
 DEVICE = Setting("device", "auto")
 MODEL = Setting("model", "")
+AREA = Setting("area", "view")
 CENTRELINES = Setting("centrelines", True)
 POLYGONS = Setting("polygons", False)
 BEST_QUALITY = Setting("best_quality", False)

@@ -5,10 +5,9 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
-from qgis.gui import QgsDoubleSpinBox
 from qgis.PyQt.QtCore import QEvent, QObject, QSize, Qt
 from qgis.PyQt.QtGui import QKeySequence
-from qgis.PyQt.QtWidgets import QAction, QGridLayout, QGroupBox, QPushButton, QToolButton, QWidget
+from qgis.PyQt.QtWidgets import QAction, QGroupBox, QPushButton, QToolButton
 
 from ...dpbfn.requests import WarmUpEditing
 from .. import settings
@@ -32,18 +31,18 @@ class CorrectPanel(QGroupBox):
         self._bench, self._canvas = bench, bench.iface.mapCanvas()
         self.editor, self.exports = Editor(bench), ExportActions(bench, self)
         self.tools: dict[str, map_tools.Tool] = {}
-        self.buttons: dict[str, QToolButton] = {}
+        self.buttons: dict[str, Any] = {}
         self._hints: dict[str, str] = {}
         for entry in _tool_table():
             self._add_tool(*entry)
         self.review: Any = self.tools["review"]
-        self.width = QgsDoubleSpinBox()
-        self.width.setRange(1, 200)
-        self.width.setDecimals(1)
-        self.width.setSuffix(" m")
-        self.width.setShowClearButton(False)
-        self.width.setToolTip(tr("The width of the brush, the eraser and new roads. Keys: [ and ]"))
-        self.width.setValue(settings.WIDTH_M.get())
+        self.width = widgets.number(
+            widgets.WIDTHS_M,
+            settings.WIDTH_M.get(),
+            "m",
+            tr("The width of the brush, the eraser and new roads. Keys: [ and ]"),
+        )
+        self.width.setMinimumWidth(60)
         self.undo = widgets.icon_button(
             widgets.theme_icon("mActionUndo"),
             tr("Undo (Ctrl+Z)"),
@@ -64,8 +63,13 @@ class CorrectPanel(QGroupBox):
             ),
             widgets.button(tr("Skip (S)"), tr("Decide later"), bench.on_click(self.review.skip)),
         )
-        self.export = widgets.with_menu(QPushButton(tr("Export")), self.exports.exports())
-        self.more = widgets.with_menu(QPushButton(tr("More")), self.exports.others())
+        self.export = widgets.with_menu(
+            widgets.button(tr("Export"), tr("Save the corrected roads as a file")),
+            self.exports.exports(),
+        )
+        self.more = widgets.with_menu(
+            widgets.button(tr("More"), tr("Compare, copy or share")), self.exports.others()
+        )
         self._lay_out()
         self._subject: tuple[object, object] = (None, None)
         self.width.valueChanged.connect(settings.WIDTH_M.set)
@@ -124,21 +128,14 @@ class CorrectPanel(QGroupBox):
             owner.addAction(action)
         tool.setAction(action)
         tool.deactivated.connect(self._show_soon, Qt.ConnectionType.QueuedConnection)
-        button = QToolButton()
-        button.setDefaultAction(action)
-        button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
-        button.setIconSize(QSize(18, 18))
-        button.setSizePolicy(self.sizePolicy())
+        button = _main_button(action) if kind is Review else _tool_button(action)
         self.tools[tool.name], self.buttons[tool.name], self._hints[tool.name] = tool, button, hint
 
     def _lay_out(self) -> None:
-        grid = QGridLayout(holder := QWidget())
-        grid.setContentsMargins(0, 0, 0, 0)
-        grid.setSpacing(2)
-        for index, (name, button) in enumerate(self.buttons.items()):
-            grid.addWidget(button, index // 3, index % 3, 1, 3 if name == "review" else 1)
+        *tools, review = self.buttons.values()
         layout = widgets.form(self)
-        layout.addRow(holder)
+        layout.addRow(review)
+        layout.addRow(widgets.ButtonGrid(tools))
         layout.addRow(tr("Width"), widgets.row(self.width, self.undo, self.redo))
         for widget in (self.hint, self.answers, widgets.row(self.export, self.more)):
             layout.addRow(widget)
@@ -181,7 +178,32 @@ class CorrectPanel(QGroupBox):
         self.export.setEnabled(bench.run is not None or history is not None)
         self.more.setEnabled(bench.imagery is not None)
         self.answers.setVisible(self.review.isActive())
-        self.hint.setVisible(self.active_tool is not None)
+        if self.active_tool is None:
+            self.hint.setText(tr("Extract roads first, or label from scratch with Brush and Draw."))
+        self.hint.setVisible(self.active_tool is not None or bench.run is None)
+
+
+def _tool_button(action: QAction) -> QToolButton:
+    button = QToolButton()
+    button.setDefaultAction(action)
+    button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+    button.setIconSize(QSize(18, 18))
+    return button
+
+
+def _main_button(action: QAction) -> QPushButton:
+    def follow() -> None:
+        button.setEnabled(action.isEnabled())
+        button.setChecked(action.isChecked())
+
+    def press() -> None:
+        action.trigger()
+        follow()
+
+    button = widgets.main_button(action.text(), action.icon(), action.toolTip(), press)
+    button.setCheckable(True)
+    action.changed.connect(follow)
+    return button
 
 
 def _tool_table() -> list[tuple[type[map_tools.Tool], str, str, str]]:
@@ -207,7 +229,7 @@ def _tool_table() -> list[tuple[type[map_tools.Tool], str, str, str]]:
         ),
         (
             Review,
-            tr("Review doubtful places"),
+            tr("Review doubts"),
             "Q",
             tr("Step through the places most likely to be wrong."),
         ),

@@ -17,7 +17,7 @@ class Curves(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.points: list[TrainingPoint] = []
-        self.setMinimumHeight(8 * self.fontMetrics().height())
+        self.setMinimumHeight(6 * self.fontMetrics().height())
 
     def add(self, point: TrainingPoint) -> None:
         self.points.append(point)
@@ -34,8 +34,8 @@ class Curves(QWidget):
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         half = self.width() / 2
         for left, title, series, colour in (
-            (0, tr("Loss (lower is better)"), losses, "#e8710a"),
-            (half, tr("Overlap with held-out roads (IoU)"), scores, "#1a9e6c"),
+            (0, tr("Mistakes (lower is better)"), losses, "#e8710a"),
+            (half, tr("Overlap with your roads, %"), scores, "#1a9e6c"),
         ):
             self._plot(
                 painter, QRectF(left, 0, half - 6, self.height()), title, sorted(series), colour
@@ -48,6 +48,8 @@ class Curves(QWidget):
         line, flags = self.fontMetrics().height(), Qt.AlignmentFlag
         plot = box.adjusted(self.fontMetrics().horizontalAdvance("00.00"), line + 4, 0, -line - 2)
         painter.fillRect(plot, self.palette().base())
+        painter.setPen(QColor(128, 128, 128, 128))
+        painter.drawRect(plot)
         painter.setPen(self.palette().text().color())
         painter.drawText(box, flags.AlignTop | flags.AlignHCenter, title)
         if not series:

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from qgis.gui import QgisInterface, QgsDockWidget, QgsScrollArea
-from qgis.PyQt.QtCore import Qt, QUrl
-from qgis.PyQt.QtWidgets import QFrame, QTextBrowser, QVBoxLayout, QWidget
+from qgis.PyQt.QtCore import Qt
+from qgis.PyQt.QtWidgets import QFrame, QVBoxLayout, QWidget
 
-from ..common import NAME, ROOT, tr
+from ..common import NAME, tr
 from ..workbench import Workbench
 from . import widgets
 from .correct_panel import CorrectPanel
 from .extract_panel import ExtractPanel
+from .manual import Manual
 from .setup_panel import SetupPanel
 from .train_panel import TrainPanel
 
@@ -26,7 +27,9 @@ class Dock(QgsDockWidget):
         self.train = TrainPanel(bench)
         links = widgets.row(
             widgets.icon_button(
-                widgets.theme_icon("mActionHelpContents"), tr("Open the manual"), self._open_manual
+                widgets.theme_icon("mActionHelpContents"),
+                tr("Open the manual"),
+                lambda: Manual(self).show(),
             ),
             widgets.icon_button(
                 widgets.theme_icon("mActionOptions"),
@@ -41,6 +44,7 @@ class Dock(QgsDockWidget):
             layout.addWidget(panel)
         layout.addStretch()
         layout.addWidget(links, alignment=Qt.AlignmentFlag.AlignRight)
+        widgets.order_tabs(page)
         scroll = QgsScrollArea()
         scroll.setWidgetResizable(True)
         scroll.setFrameShape(QFrame.Shape.NoFrame)
@@ -52,13 +56,3 @@ class Dock(QgsDockWidget):
     def close_down(self) -> None:
         for panel in (self.extract, self.correct, self.train):
             panel.close_down()
-
-    def _open_manual(self) -> None:
-        """In a window of QGIS's own: many computers have no program for Markdown."""
-        manual = QTextBrowser(self)
-        manual.setWindowFlag(Qt.WindowType.Window)
-        manual.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        manual.setWindowTitle(NAME)
-        manual.setSource(QUrl.fromLocalFile(str(ROOT / "docs" / "tutorial.md")))
-        manual.resize(860, 680)
-        manual.show()

@@ -31,14 +31,18 @@ class ExtractPanel(QGroupBox):
         super().__init__(tr("1. Extract"))
         self._bench, self.extractor = bench, Extractor(bench)
         self._picked_id = ""
-        self.imagery = widgets.layer_choices(Qgis.LayerFilter.RasterLayer)
-        self.imagery.setToolTip(
-            tr("Follows the topmost visible raster layer, until you choose one.")
+        self.imagery = widgets.layer_choices(
+            Qgis.LayerFilter.RasterLayer,
+            tr("Follows the topmost visible raster layer, until you choose one."),
         )
         self.area = widgets.choices(
-            {tr("Visible extent"): VIEW, tr("Whole layer"): WHOLE, tr("Polygon layer"): POLYGONS}
+            {tr("Visible extent"): VIEW, tr("Whole layer"): WHOLE, tr("Polygon layer"): POLYGONS},
+            tr("Where to look for roads"),
         )
-        self.polygons = widgets.layer_choices(Qgis.LayerFilter.PolygonLayer)
+        self.area.setCurrentIndex(self.area.findData(settings.AREA.get()))
+        self.polygons = widgets.layer_choices(
+            Qgis.LayerFilter.PolygonLayer, tr("Look for roads inside these polygons")
+        )
         self.selected_only = QCheckBox(tr("Selected"))
         self.selected_only.setToolTip(tr("Use only the selected polygons"))
         self._polygon_row = widgets.row(self.polygons, self.selected_only)
@@ -66,6 +70,7 @@ class ExtractPanel(QGroupBox):
             signal.connect(self._follow_soon)
         self.imagery.activated.connect(self._pick)
         self.area.currentIndexChanged.connect(self._show_state)
+        self.area.activated.connect(lambda: settings.AREA.set(self.area.currentData()))
         self.extractor.started.connect(self._on_started)
         self.extractor.device_known.connect(self._on_device)
         bench.engine_changed.connect(self.warm_up)
@@ -93,8 +98,8 @@ class ExtractPanel(QGroupBox):
             (tr("Centrelines"), tr("A road network that you can route on"), settings.CENTRELINES),
             (tr("Road polygons"), tr("The road surface as polygons"), settings.POLYGONS),
             (
-                tr("Best quality (8 times slower)"),
-                tr("Looks at the imagery from eight directions"),
+                tr("Best quality (slow)"),
+                tr("Looks at the imagery from eight directions, and takes eight times as long"),
                 settings.BEST_QUALITY,
             ),
         ):

@@ -27,9 +27,8 @@ class ModelPicker(QWidget):
     def __init__(self, bench: Workbench) -> None:
         super().__init__()
         self._bench = bench
-        self.combo = widgets.choices({})
-        self.combo.setToolTip(
-            tr("The model that finds the roads. Those that you train appear here.")
+        self.combo = widgets.choices(
+            {}, tr("The model that finds the roads. Those that you train appear here.")
         )
         self.manage = widgets.with_menu(
             widgets.icon_button(widgets.theme_icon("mActionOptions"), tr("Manage models")),

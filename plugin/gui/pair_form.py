@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from qgis.core import Qgis, QgsGeometry, QgsMapLayer, QgsRasterLayer, QgsVectorLayer
-from qgis.gui import QgsDoubleSpinBox, QgsFieldComboBox
+from qgis.gui import QgsFieldComboBox
 from qgis.PyQt.QtWidgets import QWidget
 
 from ...dpbfn.corrections_format import REVIEWED
@@ -31,37 +31,31 @@ class PairForm(QWidget):
         super().__init__()
         self._bench = bench
         kinds = Qgis.LayerFilter
-        self.imagery = widgets.layer_choices(kinds.RasterLayer)
+        self.imagery = widgets.layer_choices(kinds.RasterLayer, tr("The imagery to learn from"))
         self.labels = widgets.layer_choices(
-            kinds.LineLayer | kinds.PolygonLayer | kinds.RasterLayer
+            kinds.LineLayer | kinds.PolygonLayer | kinds.RasterLayer,
+            tr("Road lines, road polygons, a raster mask, or what you corrected in the panel"),
         )
         self.labels.setAllowEmptyLayer(True, tr("My corrected result"))
-        self.labels.setToolTip(
-            tr("Road lines, road polygons, a raster mask, or what you corrected in the panel")
+        self.width = widgets.number(
+            widgets.WIDTHS_M, DEFAULT_WIDTH_M, "m", tr("How wide the lines' roads are")
         )
-        self.width = QgsDoubleSpinBox()
-        self.width.setRange(1, 200)
-        self.width.setDecimals(1)
-        self.width.setSuffix(" m")
-        self.width.setClearValue(DEFAULT_WIDTH_M)
-        self.width.setValue(DEFAULT_WIDTH_M)
-        self.width_field = widgets.shrinkable(QgsFieldComboBox())
+        self.width_field = widgets.shrinkable(
+            QgsFieldComboBox(), tr("A field with each road's width in metres, where it has one")
+        )
         self.width_field.setAllowEmptyFieldName(True)
-        self.width_field.setToolTip(
-            tr("A field with each road's width in metres, where it has one")
-        )
         self.area = widgets.choices(
             {
                 tr("My reviewed areas"): IN_REVIEWED,
                 tr("The labels' extent"): IN_EXTENT,
                 tr("The visible extent"): IN_VIEW,
                 tr("A polygon layer"): IN_POLYGONS,
-            }
+            },
+            tr("Only here does ground with no label teach the model what is not road."),
         )
-        self.area.setToolTip(
-            tr("Only here does ground with no label teach the model what is not road.")
+        self.polygons = widgets.layer_choices(
+            kinds.PolygonLayer, tr("The labels are complete inside these")
         )
-        self.polygons = widgets.layer_choices(kinds.PolygonLayer)
         self._width_row = widgets.row(
             self.width, widgets.plain_label(tr("or field")), self.width_field
         )
@@ -72,7 +66,7 @@ class PairForm(QWidget):
         layout.addRow(tr("Labels are complete in"), widgets.row(self.area, self.polygons))
         self.list_layers()
         self.imagery.setLayer(bench.imagery)
-        self.labels.setLayer(None)
+        self.labels.setCurrentIndex(0)
         self.labels.layerChanged.connect(self._on_labels)
         self.area.currentIndexChanged.connect(self._show)
         self._show()

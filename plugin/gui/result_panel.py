@@ -17,8 +17,9 @@ class ResultPanel(QWidget):
     def __init__(self, bench: Workbench, extend: widgets.Slot) -> None:
         super().__init__()
         self._bench = bench
-        self.runs = widgets.choices({})
-        self.runs.setToolTip(tr("The result that the threshold, the tools and Export work on"))
+        self.runs = widgets.choices(
+            {}, tr("The result that the threshold, the tools and Export work on")
+        )
         self.extend = widgets.icon_button(
             widgets.theme_icon("symbologyAdd"),
             tr("Extend this result: extract the chosen area, and join it to this network"),
@@ -30,6 +31,7 @@ class ResultPanel(QWidget):
             bench.on_click(self._delete),
         )
         self.slider, self._value = QSlider(Qt.Orientation.Horizontal), QLabel()
+        self.slider.setMinimumWidth(40)
         self.slider.setRange(5, 95)
         self.slider.setToolTip(
             tr("How sure the model must be. Lower finds more roads, and more false ones.")
@@ -37,7 +39,7 @@ class ResultPanel(QWidget):
         self._pause = QTimer(self, singleShot=True, interval=KEY_PAUSE_MS, timeout=self._commit)
         layout = widgets.form(self)
         layout.setContentsMargins(0, 0, 0, 0)
-        layout.addRow(tr("Result"), widgets.row(self.runs, self.extend, self.delete))
+        layout.addRow(widgets.row(self.runs, self.extend, self.delete))
         layout.addRow(tr("Threshold"), widgets.row(self.slider, self._value))
         self.runs.activated.connect(bench.guarded(self._choose))
         self.slider.valueChanged.connect(self._preview)

@@ -38,13 +38,14 @@ class TrainPanel(QGroupBox):
             bench.on_click(self._evaluate),
         )
         self.explain = widgets.button(
-            tr("Explain view"),
-            tr("Heat maps of the ground that the model relies on (Grad-CAM)"),
+            tr("Explain"),
+            tr("Heat maps of the ground that the model relies on"),
             bench.on_click(self._explain),
         )
         self.progress = widgets.JobBar()
-        layout = widgets.form(self)
-        for widget in (self.button, widgets.row(self.evaluate, self.explain), self.progress):
+        self.hint = widgets.plain_label(tr("It learns from reviewed areas, or from a road layer."))
+        layout, others = widgets.form(self), widgets.row(self.evaluate, self.explain)
+        for widget in (self.button, self.hint, others, self.progress):
             layout.addRow(widget)
         bench.changed.connect(self._show_state)
         self._show_state()
@@ -92,5 +93,6 @@ class TrainPanel(QGroupBox):
 
     def _show_state(self) -> None:
         has_imagery = self._bench.imagery is not None
+        self.hint.setVisible(self._bench.run is None)
         self.evaluate.setEnabled(has_imagery)
         self.explain.setEnabled(has_imagery and self.progress.job is None)

@@ -24,7 +24,7 @@ from .curves import Curves
 from .pair_form import PairForm
 from .training_settings import TrainingSettings
 
-PICTURE_HEIGHT = 180
+PICTURE_HEIGHT = 150
 
 
 class TrainingDialog(QDialog):
@@ -104,7 +104,7 @@ class TrainingDialog(QDialog):
         layout.setStretchFactor(self.curves, 1)
         layout.addStretch()
         layout.addWidget(buttons)
-        self.resize(600, 400)
+        self.resize(600, 0)
 
     def _on(self, action: widgets.Slot) -> widgets.Slot:
         """Errors show in the dialog, where the user is looking."""
@@ -184,7 +184,10 @@ class TrainingDialog(QDialog):
             if event.sample:
                 self._show_picture(QPixmap.fromImage(QImage(event.sample)))
                 self.message.setText(
-                    tr("Held-out ground: your labels on the left, the new model on the right.")
+                    tr(
+                        "Ground set aside for checking: your labels (left) and the new model "
+                        "(right)."
+                    )
                 )
 
     def _on_preview(self, outcome: tuple[LabelSummary, bytes]) -> None:
@@ -207,7 +210,9 @@ class TrainingDialog(QDialog):
             if result.improved
             else tr("It is in the panel's list as {0}. More labels, or more minutes, may help.")
         )
-        self.message.setText(text := f"{result} {advice.format(name)}")
+        text = f"{result} {advice.format(name)}"
+        meaning = tr("IoU is the overlap with your roads, in per cent, on ground not learnt from.")
+        self.message.setText(f"{text}\n{meaning}")
         self._bench.say(
             text, Qgis.MessageLevel.Success if result.improved else Qgis.MessageLevel.Warning
         )
@@ -222,9 +227,10 @@ class TrainingDialog(QDialog):
 
     def _show_picture(self, picture: QPixmap) -> None:
         if not picture.isNull():
-            self.picture.setPixmap(
-                picture.scaledToHeight(PICTURE_HEIGHT, Qt.TransformationMode.SmoothTransformation)
-            )
+            ratio, smooth = self.devicePixelRatioF(), Qt.TransformationMode.SmoothTransformation
+            picture = picture.scaledToHeight(round(PICTURE_HEIGHT * ratio), smooth)
+            picture.setDevicePixelRatio(ratio)
+            self.picture.setPixmap(picture)
 
     def _show_state(self) -> None:
         idle = self.job is None

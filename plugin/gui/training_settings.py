@@ -19,30 +19,33 @@ class TrainingSettings(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.name = QLineEdit(tr("My model"))
-        self.start = widgets.choices({})
-        self.start.setToolTip(tr("Starting from a road model needs far fewer labels and minutes."))
-        self.minutes = QgsDoubleSpinBox()
-        self.minutes.setRange(0.1, 10_000)
-        self.minutes.setDecimals(1)
-        self.minutes.setSuffix(tr(" minutes"))
-        self.minutes.setShowClearButton(False)
-        self.minutes.setValue(settings.MINUTES.get())
-        self.preset = widgets.choices(
-            {tr("Fast"): "fast", tr("Paper (four times slower)"): "paper"}
+        self.name.setToolTip(tr("What the new model is called in the panel"))
+        self.start = widgets.choices(
+            {}, tr("Starting from a road model needs far fewer labels and minutes.")
         )
-        self.preset.setToolTip(
-            tr("The size of the network. Only a new one, from ImageNet, can be chosen.")
+        self.minutes = widgets.number(
+            (0.1, 10_000),
+            settings.MINUTES.get(),
+            tr("minutes"),
+            tr("Three are enough for a few square kilometres. You can stop early."),
+        )
+        self.preset = widgets.choices(
+            {tr("Fast"): "fast", tr("Paper (four times slower)"): "paper"},
+            tr("The size of the network. It can be chosen only when starting from scratch."),
         )
         self.resolution = QgsDoubleSpinBox()
         self.resolution.setRange(0, 30)
         self.resolution.setSingleStep(0.1)
         self.resolution.setSuffix(" m")
         self.resolution.setClearValue(0, tr("As the starting model"))
+        self.resolution.setToolTip(tr("The size of the pixels that the new model works on"))
         self.device = widgets.device_choices()
         self.device.setCurrentIndex(self.device.findData(settings.DEVICE.get()))
         self.seed = QSpinBox()
         self.seed.setRange(0, 999_999)
+        self.seed.setToolTip(tr("Decides the random choices, such as the ground set aside"))
         self.paper_recipe = QCheckBox(tr("The paper's recipe (Adam, batch 2; needs hours)"))
+        self.paper_recipe.setToolTip(tr("For repeating the paper's experiment"))
         options = widgets.form(more := widgets.advanced())
         options.addRow(tr("Preset"), self.preset)
         options.addRow(tr("Resolution"), self.resolution)
@@ -63,9 +66,7 @@ class TrainingSettings(QWidget):
     def list_models(self, *_: object) -> None:
         chosen = self.start.currentData() or ""
         fill_with_models(self.start, chosen)
-        self.start.addItem(
-            tr("No road model (ImageNet: downloads up to 180 MB, needs hours)"), IMAGENET
-        )
+        self.start.addItem(tr("Scratch (downloads up to 180 MB, and needs hours)"), IMAGENET)
         self.start.setCurrentIndex(max(self.start.findData(chosen), 0))
 
     @property

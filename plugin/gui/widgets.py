@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any, Callable
 
 from qgis.core import Qgis, QgsApplication, QgsProject
-from qgis.gui import QgsCollapsibleGroupBox, QgsMapLayerComboBox
+from qgis.gui import QgsCollapsibleGroupBox, QgsDoubleSpinBox, QgsMapLayerComboBox
 from qgis.PyQt.QtCore import Qt
-from qgis.PyQt.QtGui import QIcon
+from qgis.PyQt.QtGui import QIcon, QResizeEvent
 from qgis.PyQt.QtWidgets import (
     QCheckBox,
     QComboBox,
     QFormLayout,
+    QGridLayout,
     QHBoxLayout,
     QLabel,
     QMenu,
@@ -31,6 +33,7 @@ from ..runtime.jobs import Job
 from ..settings import Setting
 
 Slot = Callable[..., None]
+WIDTHS_M = (1, 200)
 
 
 def theme_icon(name: str) -> QIcon:
@@ -55,11 +58,13 @@ def main_button(text: str, icon: QIcon, tip: str, slot: Slot) -> QPushButton:
     return button
 
 
-def button(text: str, tip: str, slot: Slot) -> QPushButton:
+def button(text: str, tip: str, slot: Slot | None = None) -> QPushButton:
     made = QPushButton(text)
     made.setToolTip(tip)
     made.setAutoDefault(False)
-    made.clicked.connect(slot)
+    made.setMinimumWidth(made.fontMetrics().horizontalAdvance(f" {text} "))  # for a narrow dock
+    if slot is not None:
+        made.clicked.connect(slot)
     return made
 
 
@@ -92,16 +97,17 @@ def remembered(text: str, tip: str, setting: Setting[bool]) -> QCheckBox:
     return box
 
 
-def shrinkable(combo: QComboBox) -> Any:
+def shrinkable(combo: QComboBox, tip: str) -> Any:
     """A long layer name must not widen the dock."""
     combo.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-    combo.setMinimumContentsLength(6)
+    combo.setToolTip(tip)
+    combo.setMinimumContentsLength(2)
     combo.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
     return combo
 
 
-def choices(entries: dict[str, Any]) -> QComboBox:
-    combo = shrinkable(QComboBox())
+def choices(entries: dict[str, Any], tip: str) -> QComboBox:
+    combo = shrinkable(QComboBox(), tip)
     for text, value in entries.items():
         combo.addItem(text, value)
     return combo
@@ -109,12 +115,13 @@ def choices(entries: dict[str, Any]) -> QComboBox:
 
 def device_choices() -> QComboBox:
     return choices(
-        {tr("Automatic"): "auto", "CPU": "cpu", tr("NVIDIA GPU"): "cuda", tr("Apple GPU"): "mps"}
+        {tr("Automatic"): "auto", "CPU": "cpu", tr("NVIDIA GPU"): "cuda", tr("Apple GPU"): "mps"},
+        tr("Where the work is done. Automatic takes a graphics card if there is one."),
     )
 
 
-def layer_choices(filters: Any) -> QgsMapLayerComboBox:
-    combo = shrinkable(QgsMapLayerComboBox())
+def layer_choices(filters: Any, tip: str) -> QgsMapLayerComboBox:
+    combo = shrinkable(QgsMapLayerComboBox(), tip)
     combo.setFilters(Qgis.LayerFilters(filters))
     return combo
 
@@ -143,9 +150,64 @@ def form(parent: QWidget) -> QFormLayout:
 
 def advanced() -> QgsCollapsibleGroupBox:
     box = QgsCollapsibleGroupBox(tr("Advanced"))
+    box.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # its arrow is what the keyboard can work
+    box.findChild(QToolButton).setToolTip(tr("Settings that most work does not need"))
     box.setSaveCollapsedState(False)
     box.setCollapsed(True)
     return box
+
+
+def number(limits: tuple[float, float], value: float, unit: str, tip: str) -> QgsDoubleSpinBox:
+    box = QgsDoubleSpinBox()
+    box.setRange(*limits)
+    box.setDecimals(1)
+    box.setSuffix(f" {unit}")
+    box.setShowClearButton(False)
+    box.setToolTip(tip)
+    box.setValue(value)
+    return box
+
+
+def order_tabs(top: QWidget) -> None:
+    """Make the Tab key follow the layouts, and not the order in which the widgets were made."""
+    stops = [one for one in _laid_out(top) if one.focusPolicy() & Qt.FocusPolicy.TabFocus]
+    for first, second in zip(stops, stops[1:]):
+        QWidget.setTabOrder(first, second)
+
+
+def _laid_out(widget: QWidget) -> Iterator[QWidget]:
+    collapsible = isinstance(widget, QgsCollapsibleGroupBox)
+    yield widget.findChild(QToolButton) if collapsible else widget
+    layout = widget.layout()
+    for index in range(layout.count() if layout else 0):
+        if (child := layout.itemAt(index).widget()) is not None:
+            yield from _laid_out(child)
+
+
+class ButtonGrid(QWidget):
+    """Three columns, or two where three would not fit."""
+
+    def __init__(self, buttons: list[QToolButton]) -> None:
+        super().__init__()
+        self._buttons, self._grid = buttons, QGridLayout(self)
+        self._grid.setContentsMargins(0, 0, 0, 0)
+        self._grid.setSpacing(2)
+        for one in buttons:
+            one.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self._arrange(3)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._arrange(3 if self.width() >= sum(self._column_widths(3)) + 4 else 2)
+
+    def _column_widths(self, columns: int) -> list[int]:
+        widths = [one.sizeHint().width() for one in self._buttons]
+        return [max(widths[column::columns]) for column in range(columns)]
+
+    def _arrange(self, columns: int) -> None:
+        for index, one in enumerate(self._buttons):
+            self._grid.addWidget(one, *divmod(index, columns))
+        for column, width in enumerate([*self._column_widths(columns), 0]):
+            self._grid.setColumnStretch(column, width)
 
 
 class JobBar(QWidget):

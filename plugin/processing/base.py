@@ -121,10 +121,10 @@ class Algorithm(QgsProcessingAlgorithm):
         advanced: bool = False,
     ) -> None:
         kind = Qgis.ProcessingNumberParameterType.Double
-        self.add(
-            QgsProcessingParameterNumber(name, text, kind, default, default is None, *limits),
-            advanced,
-        )
+        number = QgsProcessingParameterNumber(name, text, kind, default, default is None, *limits)
+        decimals = len(f"{limits[0]:g}".partition(".")[2])
+        number.setMetadata({"widget_wrapper": {"decimals": decimals}})
+        self.add(number, advanced)
 
     def add_model(self, text: str) -> None:
         self.add(QgsProcessingParameterFile("MODEL", text, extension="dpbfn", optional=True))

@@ -108,9 +108,9 @@ class TrainModel(Algorithm):
             if self._sources:
                 datasets.append(Dataset(pairs=training.gather(self._sources, scratch, feedback)))
             if self._folder:
-                datasets.append(
-                    Dataset(self._folder, pixel_size_m=self.number(values, "PIXEL_SIZE", context))
-                )
+                pixel_m = self.number(values, "PIXEL_SIZE", context)
+                width_m = self.parameterAsDouble(values, "WIDTH", context)
+                datasets.append(Dataset(self._folder, pixel_size_m=pixel_m, width_m=width_m))
             request = Train(tuple(datasets), work_dir=str(Path(scratch, "work")), **self._options)
             result = self.engine.run(request, feedback)
         feedback.emit(Notice(str(result)))

@@ -61,7 +61,7 @@ def assert_recovers(user, scene):
     assert user.extract() is not None
 
 
-def test_cancel_takes_about_a_second_at_most(user, busy, scene):
+def test_cancel_stops_a_long_job_at_once(user, busy, scene):
     began = time.monotonic()
     user.click(user.dock.extract.progress.cancel)
     user.settle()

@@ -67,9 +67,9 @@ def test_from_a_line_layer_to_a_better_model_after_an_interruption(
     window.settings.minutes.setValue(30)
     user.click(window.preview)
     user.settle()
-    assert window.message.text().startswith(
-        f"0.28 km² are labelled, and {wide[:430].mean():.1%}"[:-3]
-    )
+    assert window.message.text().startswith("0.28 km² are labelled, and ")
+    share = float(window.message.text().split()[5].rstrip("%"))
+    assert share == pytest.approx(100 * wide[:430].mean(), abs=0.5)
     assert not window.picture.pixmap().isNull() and not window.isModal()
 
     user.click(window.train)
