@@ -14,13 +14,11 @@ import rasterio
 from rasterio.warp import reproject
 
 import dpbfn
-from benchmarks.scenes import DATA
+from benchmarks.scenes import DATA, REGIONS
 from dpbfn.inference import predictor
 from dpbfn.inference.devices import CPU
 from dpbfn.roads import bridging as bridging_module
 from tests.dpbfn import storage_forms, support
-
-REGIONS = ("massachusetts", "vegas", "dubai", "shanghai")
 
 
 def mask_iou(region: str, **options: object) -> float:

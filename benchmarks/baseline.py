@@ -1,25 +1,40 @@
 """The baseline: our own weights in ONNX Runtime float32, with the Deepness plugin's tiling.
 
 Usage: python baseline.py MODEL.onnx IMAGE FOLDER
+
+ONNX Runtime cannot be held to older instructions. So under ONEDNN_MAX_CPU_ISA, the same file runs
+in OpenVINO's float32.
 """
 
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ.update(ORT_DISABLE_TELEMETRY="1", OPENVINO_TELEMETRY_OPTOUT="1")
 
 import numpy as np
-import onnxruntime
 import rasterio
 
 TILE_PX, STRIDE_PX = 512, 436
 
 
-def main(model: str, image: str, folder: str) -> None:
+def load(model: str) -> Callable[[np.ndarray], np.ndarray]:
+    if "ONEDNN_MAX_CPU_ISA" in os.environ:
+        import openvino
+
+        compiled = openvino.compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+        return lambda tile: compiled(tile)[0]
+    import onnxruntime
+
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = len(os.sched_getaffinity(0))
-    network = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    return lambda tile: session.run(None, {"rgb": tile})[0]
+
+
+def main(model: str, image: str, folder: str) -> None:
+    network = load(model)
     with rasterio.open(image) as source:
         rgb, profile = source.read(), source.profile
     margin, (height, width) = (TILE_PX - STRIDE_PX) // 2, rgb.shape[1:]
@@ -28,7 +43,7 @@ def main(model: str, image: str, folder: str) -> None:
     for row in range(0, height, STRIDE_PX):
         for col in range(0, width, STRIDE_PX):
             tile = rgb[None, :, row : row + TILE_PX, col : col + TILE_PX] / np.float32(255)
-            core = network.run(None, {"rgb": tile})[0][0, 0, margin:-margin, margin:-margin]
+            core = network(tile)[0, 0, margin:-margin, margin:-margin]
             probability[row : row + STRIDE_PX, col : col + STRIDE_PX] = 254 * core + 0.5
     probability = probability[:height, :width]
     profile.update(count=1, compress="deflate", zlevel=1, photometric=None)

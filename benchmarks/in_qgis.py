@@ -1,6 +1,7 @@
 """Timings inside the real application. `benchmarks.speed` runs this as it runs the tests."""
 
 import os
+import shutil
 import subprocess
 import time
 from contextlib import contextmanager
@@ -14,19 +15,26 @@ from dpbfn_roads.dpbfn.requests import Derive
 from dpbfn_roads.plugin.common import ROOT
 from dpbfn_roads.plugin.tools.map_tools import path
 from tests.plugin.driving import wait_for
+from tests.plugin.launch import qgis_command
 from tests.plugin.test_remote import server, web_layer  # noqa: F401
 
+#: QGIS's own record of the processor time that importing and starting each plugin took.
 LOAD = """
-import sys, time
-from qgis.core import QgsApplication
-from qgis.gui import QgsGui
-application = QgsApplication([], False)
-sys.path.insert(0, sys.argv[1])
-began = time.perf_counter()
-import dpbfn_roads
-dpbfn_roads.classFactory(None).initProcessing()
-print(f"{'loading the plugin':<44}{time.perf_counter() - began:7.3f} s", flush=True)
+import os, sys
+from qgis.utils import plugin_times
+print(f"{'loading the plugin':<46}{plugin_times['dpbfn_roads']}", file=sys.__stdout__, flush=True)
+os._exit(0)
 """
+
+
+def test_loading(tmp_path):
+    (script := tmp_path / "load.py").write_text(LOAD)
+    command, profile = qgis_command(tmp_path, script), tmp_path / "profiles/default"
+    shutil.copy("scripts/profile.ini", profile / "QGIS/QGIS3.ini")
+    shutil.copytree(ROOT, profile / "python/plugins/dpbfn_roads")
+    print()
+    for _ in range(2):  # the first start compiles it
+        subprocess.run(command, check=True, timeout=120)
 
 
 @contextmanager
@@ -44,9 +52,6 @@ def timed(name):
 
 def test_timings(user, server, tmp_path):  # noqa: F811
     print()
-    subprocess.run(
-        ["python", "-c", LOAD, ROOT.parent], env={**os.environ, "QT_QPA_PLATFORM": "offscreen"}
-    )
     layer = user.add(os.environ["DPBFN_MOSAIC"])
     user.project.setCrs(layer.crs())
     centre, size = layer.extent().center(), user.canvas.size()

@@ -15,6 +15,7 @@ from rasterio.windows import Window
 
 DATA = Path(os.environ.get("DPBFN_DATA", "../shared/data"))
 FOLDER = Path(__file__).absolute().parent.parent / ".build/bench"
+REGIONS = ("massachusetts", "vegas", "dubai", "shanghai")
 TILE_PX = 1500
 LAYOUT = {"driver": "GTiff", "tiled": True, "compress": "deflate", "zlevel": 1}
 

@@ -54,9 +54,10 @@ def extraction() -> None:
         subprocess.run([*DPBFN, "export-onnx", "-o", onnx, "--tile", "512"], check=True)
     for side in (1, 5):
         image, km2 = scenes.mosaic(side, side), 2.25 * side**2
-        base = measure(sys.executable, ROOT / "benchmarks/baseline.py", onnx, image, "OUT")
+        baseline = (sys.executable, ROOT / "benchmarks/baseline.py", onnx, image, "OUT")
+        base = measure(*baseline, repeats=2)
         report(f"{km2:g} km²: baseline", base)
-        rasters = extract(image, RASTERS_ONLY, repeats=3)
+        rasters = extract(image, RASTERS_ONLY)
         rate = f"{km2 / rasters.seconds:.1f} km²/s"
         report("  mask and probability", rasters, f"{base.seconds / rasters.seconds:.2f} x, {rate}")
         lines = extract(image)
@@ -64,7 +65,9 @@ def extraction() -> None:
         held = extract(
             image, RASTERS_ONLY, ONEDNN_MAX_CPU_ISA="AVX2", repeats=2 if side == 1 else 1
         )
-        report("  held to AVX2 (the baseline is not)", held, f"{base.seconds / held.seconds:.2f} x")
+        held_base = measure(*baseline, ONEDNN_MAX_CPU_ISA="AVX2")
+        ratios = (f"{one.seconds / held.seconds:.2f} x" for one in (held_base, base))
+        report("  held to AVX2", held, "{} the baseline held too; {} if it is not".format(*ratios))
 
 
 def reading() -> None:
