@@ -13,7 +13,7 @@ from .errors import DpbfnError
 if TYPE_CHECKING:
     from .api import evaluate, extract, load_model, train
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["DpbfnError", "__version__", "evaluate", "extract", "load_model", "train"]
 
 # These libraries read their switch when imported, and every route to them passes through here.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from qgis.core import QgsGeometry, QgsProject, QgsProviderRegistry, QgsRasterLayer
 
@@ -21,7 +21,9 @@ from .layers import areas
 from .layers.files import copy_file, open_vector
 from .layers.imagery import ImagerySource
 from .layers.labels import LabelSource
-from .runtime.engine import Engine
+
+if TYPE_CHECKING:  # this module loads with QGIS, and the workers' code need not
+    from .runtime.engine import Engine
 
 
 def resolution_of(model: str | None) -> float:

@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..dpbfn import protocol
 from ..dpbfn.errors import InputError, ModelError
@@ -19,7 +19,9 @@ from ..dpbfn.results import LabelSummary, Training
 from . import models, operations
 from .common import profile_folder
 from .operations import PairSource
-from .runtime.engine import Engine
+
+if TYPE_CHECKING:  # this module loads with QGIS, and the workers' code need not
+    from .runtime.engine import Engine
 
 REQUEST_FILE = "request.json"
 

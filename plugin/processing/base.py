@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Callable
+from typing import TYPE_CHECKING, Any, Callable
 
 from qgis.core import (
     Qgis,
@@ -39,10 +39,12 @@ from ..layers.files import open_vector
 from ..layers.geometry import as_area
 from ..layers.imagery import ROLE, ImagerySource
 from ..layers.labels import LabelSource
-from ..runtime.engine import Engine
 from ..runtime.jobs import describe_os_error
 
-EngineGetter = Callable[[], Engine]
+if TYPE_CHECKING:  # this module loads with QGIS, and the workers' code need not
+    from ..runtime.engine import Engine
+
+EngineGetter = Callable[[], "Engine"]
 Values = dict[str, Any]
 DEVICES = ("default", "auto", "cpu", "cuda", "mps")
 SOURCES = Qgis.ProcessingSourceType
