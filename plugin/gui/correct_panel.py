@@ -68,7 +68,7 @@ class CorrectPanel(QGroupBox):
             self.exports.exports(),
         )
         self.more = widgets.with_menu(
-            widgets.button(tr("More"), tr("Compare, copy or share")), self.exports.others()
+            widgets.button(tr("More"), tr("Compare, copy, share or clear")), self.exports.others()
         )
         self._lay_out()
         self._subject: tuple[object, object] = (None, None)

@@ -16,7 +16,7 @@ from ...dpbfn.results import Files
 from .. import operations, settings
 from ..common import NAME, tr
 from ..extraction import source_of
-from ..layers import styles
+from ..layers import areas, styles
 from ..layers.files import open_vector
 from ..layers.imagery import ImagerySource, is_imagery
 from ..project.records import CENTRELINES, MASK, POLYGONS
@@ -46,6 +46,7 @@ class ExportActions:
             tr("Compare with a road layer…"): self._bench.on_click(self._compare),
             tr("Make an editable copy of the lines…"): self._bench.on_click(self._editable_copy),
             tr("Use another layer's corrections…"): self._bench.on_click(self._share),
+            tr("Clear corrections in the view…"): self._bench.on_click(self._clear),
         }
 
     @property
@@ -131,3 +132,15 @@ class ExportActions:
         if accepted:
             bench.library.share_corrections(layer, [layer, *others][names.index(name)])
             bench.choose_run(bench.run)
+
+    def _clear(self) -> None:
+        layer, corrections = self._bench.needs_imagery(), self._bench.corrections
+        if corrections is None or not corrections.stamp:
+            raise InputError(tr("{0} has no corrections.").format(layer.name()))
+        view = areas.in_view(self._bench.iface.mapCanvas(), layer)
+        question = tr(
+            "Clear your corrections and reviewed areas in the view? Undo brings them back until "
+            "the project is closed."
+        )
+        if prompts.confirm(self._parent, question):
+            corrections.clear("clear", view, layer.crs())

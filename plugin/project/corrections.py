@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
+from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +63,7 @@ class Corrections(QObject):
         return self._stamp
 
     def shapes(self, kind: str) -> list[QgsGeometry]:
-        return [feature.geometry() for feature in self._of_kind(kind)]
+        return [one.geometry() for one in self._layer.getFeatures() if one[layout.KIND] == kind]
 
     def add(
         self,
@@ -70,7 +72,7 @@ class Corrections(QObject):
         crs: QgsCoordinateReferenceSystem,
     ) -> None:
         """One edit, of (kind, polygon). `tool` names it in the file and in the undo history."""
-        sequence = max(self._stamp + 1, time.time_ns() // 1_000_000)
+        sequence = self._next_sequence()
         added, removed, box = [], [], QgsRectangle()
         for kind, shape in shapes:
             shape = polygonal(reprojected(shape, crs, self.crs))
@@ -79,15 +81,31 @@ class Corrections(QObject):
             added.append(self._feature(shape, kind, sequence, tool))
             box.combineExtentWith(shape.boundingBox())
             # Roads are drawn over everything, so what is erased must be cut out of them.
-            for road in self._of_kind(layout.ROAD, shape) if kind == layout.NOT_ROAD else ():
-                removed.append(road)
-                rest = polygonal(road.geometry().difference(shape))
-                if not rest.isEmpty():
-                    added.append(
-                        self._feature(rest, layout.ROAD, road[layout.SEQUENCE], road[layout.TOOL])
-                    )
+            for other in self._touching(shape) if kind == layout.NOT_ROAD else ():
+                if other[layout.KIND] == layout.ROAD:
+                    removed.append(other)
+                    added += self._outside(other, shape)
         if added:
             self.history.push(_Edit(self, tool, added, removed, (self._stamp, sequence), box))
+
+    def clear(self, tool: str, area: QgsGeometry, crs: QgsCoordinateReferenceSystem) -> None:
+        """One edit that gives an area back to the model."""
+        area = polygonal(reprojected(area, crs, self.crs))
+        removed = self._touching(area)
+        if not removed:
+            return
+        # The stamp of a reopened file is its highest sequence, which must therefore change.
+        ids = {feature.id() for feature in removed}
+        by_age = self._layer.getFeatures(QgsFeatureRequest().addOrderBy(layout.SEQUENCE, False))
+        removed += islice((feature for feature in by_age if feature.id() not in ids), 1)
+        by_age.close()
+        added = [rest for feature in removed for rest in self._outside(feature, area)]
+        stamp = self._next_sequence() if added else 0
+        if added:
+            max(added, key=itemgetter(layout.SEQUENCE))[layout.SEQUENCE] = stamp
+        self.history.push(
+            _Edit(self, tool, added, removed, (self._stamp, stamp), area.boundingBox())
+        )
 
     def swap(
         self, added: list[QgsFeature], removed: list[QgsFeature], stamp: int, box: QgsRectangle
@@ -110,16 +128,18 @@ class Corrections(QObject):
     def _newest(self) -> int:
         return self._layer.maximumValue(self._layer.fields().indexOf(layout.SEQUENCE)) or 0
 
-    def _of_kind(self, kind: str, touching: QgsGeometry | None = None) -> list[QgsFeature]:
-        request = QgsFeatureRequest()
-        if touching is not None:
-            request.setFilterRect(touching.boundingBox())
-        return [
-            feature
-            for feature in self._layer.getFeatures(request)
-            if feature[layout.KIND] == kind
-            and (touching is None or feature.geometry().intersects(touching))
-        ]
+    def _next_sequence(self) -> int:
+        return max(self._stamp + 1, time.time_ns() // 1_000_000)
+
+    def _touching(self, shape: QgsGeometry) -> list[QgsFeature]:
+        near = self._layer.getFeatures(QgsFeatureRequest(shape.boundingBox()))
+        return [feature for feature in near if feature.geometry().intersects(shape)]
+
+    def _outside(self, feature: QgsFeature, shape: QgsGeometry) -> list[QgsFeature]:
+        """What is left of a correction outside `shape`: one feature, or none."""
+        rest = polygonal(feature.geometry().difference(shape))
+        values = (feature[name] for name in (layout.KIND, layout.SEQUENCE, layout.TOOL))
+        return [] if rest.isEmpty() else [self._feature(rest, *values)]
 
     def _feature(self, shape: QgsGeometry, kind: str, sequence: int, tool: str) -> QgsFeature:
         feature = QgsFeature(self._layer.fields())

@@ -69,13 +69,14 @@ def test_the_brush_paints_its_width_in_metres_and_undo_takes_it_back(user, run, 
 def test_the_eraser_shows_the_imagery_at_once_and_the_latest_stroke_wins(user, imagery, street):
     col, row = along(street, 0.5)
     user.look_at(col - 50, row - 50, col + 50, row + 50)
-    bare = user.colour_at(col, row + 2)
+    beside = (col + 2, row + 2)  # the lines, which follow a moment later
+    bare = user.colour_at(*beside)
     user.extract()
-    assert (user.colour_at(col, row + 2) != bare).any()
+    assert (user.colour_at(*beside) != bare).any()
     for tool, expected in (("eraser", 0), ("brush", 1), ("eraser", 0)):
         user.tool(tool)
         user.drag((col, row - 15), (col, row + 15))
-        assert (user.colour_at(col, row + 2) == bare).all() == (not expected)
+        assert (user.colour_at(*beside) == bare).all() == (not expected)
         assert user.mask()[int(row), int(col)] == expected
     # The user's gap is not bridged.
     assert distance_to(lines_of(user), col, row) > 3

@@ -10,7 +10,7 @@ from qgis.PyQt.QtTest import QTest
 
 from dpbfn_roads.plugin.common import profile_folder
 from dpbfn_roads.plugin.project import storage
-from tests.plugin.driving import wait_for
+from tests.plugin.driving import place, wait_for
 
 
 def reopen(user, path):
@@ -88,6 +88,43 @@ def test_closing_without_saving_keeps_the_saved_result_and_the_later_corrections
     assert user.bench.run.threshold == saved and user.mask()[150, 150] == 1
     assert user.project.write()
     assert len(list((tmp_path / "map_roads").glob("run-*/*.tif"))) == 2
+
+
+def test_old_corrections_can_be_cleared_and_no_result_keeps_them(user, run, questions, tmp_path):
+    def clear(*box):
+        user.look_at(*box)
+        user.menu(user.dock.correct.more, "Clear corrections")
+        return user.mask()
+
+    found = user.mask()
+    paint(user, 150)
+    user.tool("reviewed")
+    user.drag((100, 100), (150, 150), (200, 400))
+    user.settle()
+    paint(user, 560)
+    corrected, later = user.mask(), user.extract()
+    user.project.write(str(tmp_path / "p.qgz"))
+    reopen(user, tmp_path / "p.qgz")
+    assert user.bench.run.id == later.id
+    questions.answer = False
+    assert (clear(110, 130, 190, 170) == corrected).all()
+    questions.answer = True
+    cleared = clear(110, 130, 190, 170)
+    assert cleared[[150, 560], 150].tolist() == [0, 1] and corrected[150, 150] == 1
+    (reviewed,) = user.bench.corrections.shapes("reviewed")
+    assert reviewed.contains(place(150, 350)) and not reviewed.contains(place(150, 150))
+    user.click(user.dock.correct.undo)
+    assert (user.mask() == corrected).all()
+    QTest.qWait(20)
+    user.click(user.dock.correct.redo)
+    user.settle()
+
+    # The earlier result was last drawn before the clearing, which left the newest stroke alone.
+    user.project.write()
+    reopen(user, tmp_path / "p.qgz")
+    user.bench.choose_run(next(one for one in user.bench.runs if one.id == run.id))
+    assert (user.mask() == cleared).all()
+    assert (clear() == found).all() and user.bench.corrections.stamp == 0
 
 
 def test_a_project_from_a_newer_version_is_left_untouched(user, run, tmp_path):
