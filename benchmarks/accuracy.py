@@ -1,6 +1,6 @@
 """The figures of the model card, through `dpbfn.extract` with its defaults.
 
-Usage: python -m benchmarks.accuracy [regions] [best] [float32] [bridging] [storage]
+Usage: python -m benchmarks.accuracy [regions] [best] [float32] [bridging] [overlap] [storage]
 """
 
 import sys
@@ -17,6 +17,7 @@ import dpbfn
 from benchmarks.scenes import DATA, REGIONS
 from dpbfn.inference import predictor
 from dpbfn.inference.devices import CPU
+from dpbfn.inference.tiling import Tiling
 from dpbfn.roads import bridging as bridging_module
 from tests.dpbfn import storage_forms, support
 
@@ -62,6 +63,13 @@ def bridging() -> None:
         print("without", dpbfn.evaluate(DATA / "massachusetts/val").scores.table()[-6:])
 
 
+def overlap() -> None:
+    for pixels in (8, 16, 24, 32, 64):
+        with mock.patch.object(Tiling, "overlap_px", pixels):
+            scores = dpbfn.evaluate(DATA / "massachusetts/val").scores
+        print(f"tiles overlap by {pixels} px: IoU {100 * scores.iou:.2f}", scores.table()[-3:])
+
+
 def storage() -> None:
     """One real square kilometre, stored in each way."""
     with rasterio.open(DATA / "massachusetts/val/images/val_03.tif") as file:
@@ -79,7 +87,7 @@ def storage() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (regions, float32, bridging, storage)}
+    parts = {part.__name__: part for part in (regions, float32, bridging, overlap, storage)}
     parts["best"] = partial(regions, best_quality=True)
     for part in sys.argv[1:] or parts:
         parts[part]()

@@ -93,7 +93,9 @@ def scale() -> None:
 
 
 def training() -> None:
-    subprocess.run([sys.executable, "-m", "benchmarks.training"], check=True)
+    # A process each, as the trainer changes how its process keeps memory.
+    for recipe in ("fine-tuning", "imagenet", "long"):
+        subprocess.run([sys.executable, "-m", "benchmarks.training", recipe], check=True)
 
 
 def others() -> None:

@@ -1,5 +1,9 @@
-"""Training speed against plain float32 torch, and the share of it that making batches takes."""
+"""Training speed against plain float32 torch, and the share of it that making batches takes.
 
+Usage: python -m benchmarks.training fine-tuning|imagenet|long
+"""
+
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -10,16 +14,17 @@ import torch
 import dpbfn
 from benchmarks.scenes import DATA
 from dpbfn.events import Feedback
-from dpbfn.inference.devices import choose_device
+from dpbfn.inference.devices import Device, choose_device
 from dpbfn.inputs import Dataset
 from dpbfn.labels.folders import pairs_of
 from dpbfn.nn.loss import supervised_loss
 from dpbfn.training.learner import Learner
-from dpbfn.training.recipes import FROM_IMAGENET
+from dpbfn.training.recipes import FINE_TUNING, FROM_IMAGENET, LONG, Recipe
 from dpbfn.training.sampling import Sampler
 from dpbfn.training.store import Store, write_store
 
-STEPS = 8
+STEPS = 6
+RECIPES = {"fine-tuning": FINE_TUNING, "imagenet": FROM_IMAGENET, "long": LONG}
 
 
 def seconds_a_step(step: Callable[[int], object]) -> float:
@@ -31,18 +36,17 @@ def seconds_a_step(step: Callable[[int], object]) -> float:
     return (time.perf_counter() - began) / STEPS
 
 
-def main() -> None:
-    device = choose_device("auto")
-    size = FROM_IMAGENET.batch_size_on(device.kind)
-    with tempfile.TemporaryDirectory() as folder:
-        write_store(Path(folder), [pairs_of(Dataset(str(DATA / "vegas/train")))], 1.0, Feedback())
-        sampler = Sampler(Store(Path(folder)), [1], 256, 0, FROM_IMAGENET.look_rounds)
-        loading, batch = seconds_a_step(lambda n: sampler.batch(n, size)), sampler.batch(0, size)
+def compare(recipe: Recipe, store: Store, device: Device) -> None:
+    """Both sides take the same batches, with the recipe's mix of crop sizes."""
+    size = recipe.batch_size_on(device.kind)
+    sampler = Sampler(store, [1], 256, 0, recipe.look_rounds)
+    loading = seconds_a_step(lambda number: sampler.batch(number, size, recipe.quarters(number)))
+    batches = [sampler.batch(number, size, recipe.quarters(number)) for number in range(STEPS)]
     network = dpbfn.load_model().network().to(device.id).train()
     optimiser = torch.optim.AdamW(network.parameters())
 
-    def plain_step(_: int) -> float:
-        rgb, road, labelled = (torch.from_numpy(array).to(device.id) for array in batch)
+    def plain_step(number: int) -> float:
+        rgb, road, labelled = (torch.from_numpy(array).to(device.id) for array in batches[number])
         heads = network.heads(rgb.permute(0, 3, 1, 2).contiguous() / 255)
         loss = supervised_loss(heads, road[:, None] / 255, labelled[:, None].float())
         optimiser.zero_grad()
@@ -51,14 +55,19 @@ def main() -> None:
         return loss.item()
 
     plain = seconds_a_step(plain_step)
-    learner = Learner(network, FROM_IMAGENET, device.id)
-    ours = seconds_a_step(lambda number: learner.step(batch, 1e-4, number).item())
+    learner = Learner(network, recipe, device.id)
+    ours = seconds_a_step(lambda number: learner.step(batches[number], 1e-4, number).item())
     print(
-        f"training on {device.name}: {size / ours:.1f} crops/s, {plain / ours:.2f} x plain "
-        f"float32; "
-        f"making a batch takes {loading / ours:.0%} of a step"
+        f"training on {device.name}, batch {size}: {size / ours:.1f} crops/s, "
+        f"{plain / ours:.2f} x plain float32; making a batch takes {loading / ours:.0%} of a step"
     )
 
 
+def main(name: str) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        write_store(Path(folder), [pairs_of(Dataset(str(DATA / "vegas/train")))], 1.0, Feedback())
+        compare(RECIPES[name], Store(Path(folder)), choose_device("auto"))
+
+
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])
