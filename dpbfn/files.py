@@ -6,7 +6,6 @@ Standard library only, Python 3.9: the QGIS plugin imports this module too.
 from __future__ import annotations
 
 import ctypes
-import hashlib
 import os
 import platform
 import shutil
@@ -81,19 +80,6 @@ def remove_sidecars(path: Path) -> None:
         ".tiff": (f"{name}.aux.xml", f"{name}.ovr"),
     }.get(path.suffix.lower(), ()):
         path.with_name(sidecar).unlink(missing_ok=True)
-
-
-def fingerprint(*parts: object) -> str:
-    """A short name for a job, by which its saved progress is found again."""
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:20]
-
-
-def version_of(path: str) -> tuple[int, int] | None:
-    """Changes when a local file does."""
-    if not os.path.exists(path):
-        return None
-    status = os.stat(path)
-    return status.st_size, status.st_mtime_ns
 
 
 def remove_partial(folder: Path) -> None:

@@ -16,7 +16,8 @@ from .description import (
     open_model_file,
     read_description,
 )
-from .files import fingerprint, staged_file
+from .files import staged_file
+from .fingerprints import fingerprint
 from .nn.presets import Architecture
 from .serial import from_plain
 

@@ -91,6 +91,10 @@ class Doubts:
     places: tuple[Doubt, ...]
 
 
+#: The `status` of a compared line.
+MATCHED, NEW, NOT_SEEN = "matched", "new", "not seen"
+
+
 @dataclass(frozen=True)
 class Comparison:
     output: str
@@ -172,6 +176,10 @@ class Scores:
         }
         rows = [(name, f"{100 * share:.1f}") for name, share in shares.items() if share is not None]
         return [*rows, ("Labelled ground (km²)", f"{self.area_km2:.2f}")]
+
+
+#: The values of an error map.
+BACKGROUND, CORRECT, FALSE, MISSED = range(4)
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,12 @@ import numpy as np
 from ..imagery.grid import Array
 from ..labels import NOT_ROAD, ROAD
 from ..levels import CERTAIN, NO_DATA, level_of
+from ..results import BACKGROUND, CORRECT, FALSE, MISSED
 
 RELAXED_PX = 3
 _DISC = (
     np.hypot(*np.mgrid[-RELAXED_PX : RELAXED_PX + 1, -RELAXED_PX : RELAXED_PX + 1]) <= RELAXED_PX
 ).view(np.uint8)
-#: The values of an error map, with their colours.
-BACKGROUND, CORRECT, FALSE, MISSED = range(4)
 ERROR_COLOURS = {
     BACKGROUND: (0, 0, 0, 0),
     CORRECT: (255, 214, 10, 255),

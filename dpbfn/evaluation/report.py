@@ -11,8 +11,8 @@ import numpy as np
 
 from .. import pictures
 from ..imagery.grid import Array, Grid
-from ..results import Scores
-from .pixels import CORRECT, ERROR_COLOURS, FALSE, MISSED
+from ..results import CORRECT, FALSE, MISSED, Scores
+from .pixels import ERROR_COLOURS
 
 PLACE_PX, PLACES = 256, 8
 NAMES = {CORRECT: "correct road", FALSE: "false road", MISSED: "missed road"}

@@ -14,7 +14,7 @@ import platformdirs
 
 from ..errors import is_out_of_memory
 from ..events import Feedback, Notice
-from ..files import fingerprint
+from ..fingerprints import fingerprint
 from ..imagery.grid import Array
 from ..modelfile import Graph, Model, open_model
 from ..results import DeviceInUse

@@ -16,7 +16,7 @@ from ..imagery.files import grid_of, open_raster, reading
 from ..imagery.grid import Array, Grid
 from ..inputs import Labels
 from ..requests import COMPARISON_LAYER, Compare
-from ..results import Comparison
+from ..results import MATCHED, NEW, NOT_SEEN, Comparison
 from ..roads.matching import classified
 from ..roads.polygons import outlines
 from ..vectors import FeatureWriter, driver_for, read_features, refuse_other_layers
@@ -47,14 +47,14 @@ def compare(request: Compare, feedback: Feedback) -> Comparison:
     found = ground.reproject(found, crs, plane)
     existing = _inside(ground.reproject(existing, existing_crs, plane), seen.buffer(tolerance_m))
 
-    paths: dict[str, list[Array]] = {"matched": [], "new": [], "not seen": []}
+    paths: dict[str, list[Array]] = {MATCHED: [], NEW: [], NOT_SEEN: []}
     for points, near in classified(found, existing, tolerance_m):
         feedback.check()
-        paths["matched" if near else "new"].append(points)
+        paths[MATCHED if near else NEW].append(points)
     feedback.progress("Comparing", 0.5)
     for points, near in classified(_inside(existing, seen), found, tolerance_m):
         feedback.check()
-        paths["not seen"] += [] if near else [points]
+        paths[NOT_SEEN] += [] if near else [points]
 
     totals_km = []
     with staged_file(output) as partial:

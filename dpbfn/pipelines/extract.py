@@ -14,7 +14,8 @@ import shapely
 
 from ..errors import InputError, OutputError
 from ..events import Feedback, Notice
-from ..files import fingerprint, refuse_existing, staged, version_of
+from ..files import refuse_existing, staged
+from ..fingerprints import fingerprint, version_of
 from ..imagery.grid import Array, Grid, Window
 from ..imagery.resampling import resample
 from ..imagery.scene import Scene

@@ -15,7 +15,8 @@ import torch
 from ..description import Description
 from ..errors import InputError, ModelError
 from ..events import Feedback, Notice, Progress, TrainingPoint
-from ..files import fingerprint, refuse_existing, staged, version_of
+from ..files import refuse_existing, staged
+from ..fingerprints import fingerprint, version_of
 from ..imagery.grid import Array
 from ..inference.conversion import int8_graph
 from ..inference.devices import device_for_gradients

@@ -17,7 +17,7 @@ from qgis.core import QgsGeometry, QgsRasterLayer, QgsRectangle
 
 from ...dpbfn.errors import InputError, OutputError
 from ...dpbfn.events import Feedback, Notice
-from ...dpbfn.files import fingerprint
+from ...dpbfn.fingerprints import fingerprint
 from ...dpbfn.imagery_rules import refuse_coarse
 from ...dpbfn.inputs import Imagery
 from ..common import tr

@@ -24,6 +24,7 @@ from qgis.PyQt.QtGui import QColor, QPainter
 
 from ...dpbfn import corrections_format as layout
 from ...dpbfn.levels import CERTAIN, level_of
+from ...dpbfn.results import CORRECT, FALSE, MATCHED, MISSED, NEW, NOT_SEEN
 from ..common import tr
 
 ROAD, CORRECTED, REMOVED, BRIDGE = "#ffc400", "#2ee6a0", "#ff3b5c", "#00e5ff"
@@ -53,7 +54,7 @@ def heat(layer: QgsRasterLayer) -> None:
 
 def errors(layer: QgsRasterLayer) -> None:
     """Names the colours that the file has."""
-    names = {1: tr("Correct road"), 2: tr("False road"), 3: tr("Missed road")}
+    names = {CORRECT: tr("Correct road"), FALSE: tr("False road"), MISSED: tr("Missed road")}
     classes = [
         QgsPalettedRasterRenderer.Class(one.value, one.color, names[int(one.value)])
         for one in layer.dataProvider().colorTable(1)
@@ -69,9 +70,9 @@ def centrelines(layer: QgsVectorLayer) -> None:
 
 def comparison(layer: QgsVectorLayer) -> None:
     kinds = [
-        ("matched", _line("#f0f0f0"), tr("Matched")),
-        ("new", _line(CORRECTED, width_mm=0.8), tr("New")),
-        ("not seen", _line(REMOVED, width_mm=0.8), tr("Not seen")),
+        (MATCHED, _line("#f0f0f0"), tr("Matched")),
+        (NEW, _line(CORRECTED, width_mm=0.8), tr("New")),
+        (NOT_SEEN, _line(REMOVED, width_mm=0.8), tr("Not seen")),
     ]
     _categorise(layer, "status", kinds)
 

@@ -14,7 +14,7 @@ from qgis.PyQt.QtCore import QObject, pyqtSignal
 from qgis.PyQt.QtXml import QDomDocument
 
 from ...dpbfn.errors import DpbfnError, OutputError
-from ...dpbfn.files import fingerprint
+from ...dpbfn.fingerprints import fingerprint
 from ...dpbfn.requests import PROBABILITY_FILE, Roads
 from ..common import tr
 from ..layers.files import checkpoint

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from qgis.core import QgsProject
 
-from ...dpbfn.files import fingerprint
+from ...dpbfn.fingerprints import fingerprint
 from ..common import profile_folder
 from ..layers.files import copy_file
 
