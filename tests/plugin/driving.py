@@ -169,9 +169,9 @@ class User:
 
     def colour_at(self, col, row):
         self.drawn()
-        return np.array(
-            self.canvas.grab().toImage().pixelColor(self.on_screen(col, row)).getRgb()[:3]
-        )
+        image = self.canvas.grab().toImage()
+        pixel = self.on_screen(col, row) * image.devicePixelRatio()
+        return np.array(image.pixelColor(pixel).getRgb()[:3])
 
     def screenshot(self, path, widget=None):
         self.drawn()

@@ -69,7 +69,7 @@ def test_the_brush_paints_its_width_in_metres_and_undo_takes_it_back(user, run, 
 def test_the_eraser_shows_the_imagery_at_once_and_the_latest_stroke_wins(user, imagery, street):
     col, row = along(street, 0.5)
     user.look_at(col - 50, row - 50, col + 50, row + 50)
-    beside = (col + 2, row + 2)  # the lines, which follow a moment later
+    beside = (col + 2, row + 2)  # off the lines, which follow a moment later
     bare = user.colour_at(*beside)
     user.extract()
     assert (user.colour_at(*beside) != bare).any()
