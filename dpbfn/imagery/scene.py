@@ -59,7 +59,7 @@ class Scene(ExitStack):
             self.grid = placement.model_grid(source, region, resolution_m)
             self.region = self.grid.to_pixels(region, source.crs)
             shapely.prepare(self.region)
-            self.window = Window.covering(*self.region.bounds).clipped(self.grid.window)
+            self.window = _box_around(self.region).clipped(self.grid.window)
             self.files: list[str] = dataset.files
             self._bands = Bands(dataset, imagery)
             if (level := _best_overview(dataset, source, resolution_m)) is not None:
@@ -154,6 +154,12 @@ def _roughness(values: Array, valid: Array) -> float:
         return np.inf
     detail = np.abs(cv2.Laplacian(band, cv2.CV_32F))[inner].mean()
     return float(detail / (high - low))
+
+
+def _box_around(region: shapely.Geometry) -> Window:
+    """The pixels whose centres it can hold. A rim of no-data would bend the ends of the lines."""
+    tight = Window.covering(*np.add(region.bounds, (0.499, 0.499, -0.499, -0.499)))
+    return Window.covering(*region.bounds) if tight.empty else tight
 
 
 def _refuse_vast(source: Grid, region: Any, label: str) -> None:

@@ -21,6 +21,7 @@ from dpbfn.inputs import Area, Imagery
 from dpbfn.requests import Derive, Extract, Roads
 from tests.dpbfn.support import (
     TRANSFORM,
+    degrees,
     files_in,
     iou,
     on_map,
@@ -69,6 +70,14 @@ def test_an_area_gives_the_same_pixels_and_no_data_around_them(result, image, tm
     assert (part[inside] == read(result.probability)[200:600, 100:500][inside]).all()
     with pytest.raises(InputError, match="does not overlap"):
         dpbfn.extract(image, tmp_path / "far", area=Area.box(0, 0, 9, 9))
+
+
+def test_lines_run_to_the_edge_of_a_view_that_cuts_pixels(image, tmp_path):
+    view = on_map(shapely.box(130.7, 130.7, 470.2, 470.2))
+    found = dpbfn.extract(image, tmp_path, area=view.wkt)
+    assert read(found.mask).shape == (339, 339) and read(found.mask).max() == 1
+    ends = [end for end, count in degrees(read_lines(found.roads)[0]).items() if count == 1]
+    assert len(ends) == 8 and view.exterior.distance(shapely.points(ends)).max() < 0.5
 
 
 def test_corrections_apply_in_order_and_reviewed_ground_ignores_the_model(image, tmp_path):
