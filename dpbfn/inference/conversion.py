@@ -43,7 +43,7 @@ def int8_graph(network: torch.nn.Module, tiles: Array) -> Graph | None:
             nncf.Dataset([tile[None] for tile in tiles]),
             subset_size=len(tiles),
             preset=nncf.QuantizationPreset.MIXED,
-            ignored_scope=nncf.IgnoredScope(patterns=KEPT_IN_FLOAT, validate=False),
+            ignored_scope=nncf.Scope(patterns=KEPT_IN_FLOAT, validate=False),
             # Seven-bit weights: eight-bit ones saturate on processors without VNNI.
             advanced_parameters=nncf.AdvancedQuantizationParameters(
                 overflow_fix=nncf.OverflowFix.ENABLE

@@ -91,7 +91,7 @@ def _quantise(network: DPBFN, sampler: Sampler, feedback: Feedback) -> Graph | N
     try:
         graph = int8_graph(network, sampler.batch(0, CALIBRATION_TILES).rgb)
         why = "This model loses accuracy in int8"
-    except RuntimeError as error:
+    except Exception as error:  # the errors of nncf share no base
         graph, why = None, f"This model could not be turned to int8 ({error})"
     if graph is None:
         feedback.emit(Notice(f"{why}, so the CPU will run it in float."))
