@@ -6,7 +6,7 @@ export DPBFN_DATA ?= $(CURDIR)/../shared/data
 export QGIS_ENV := $(abspath $(QGIS))
 export IMAGE
 
-.PHONY: setup run test test-engine test-plugin lint zip bench screenshots
+.PHONY: setup run test test-engine test-plugin lint zip bench model screenshots
 
 setup: $(QGIS)/.ready .venv/.ready
 
@@ -50,6 +50,10 @@ zip:
 
 bench: setup zip
 	$(ENGINE)/python -m benchmarks.speed $(ARGS)
+
+MODEL_DIR ?= .build/model
+model: setup
+	$(ENGINE)/python -m scripts.make_model "$(MODEL_DIR)"
 
 screenshots: setup zip
 	scripts/in-qgis python -m tests.plugin.launch tests/plugin/screenshots.py

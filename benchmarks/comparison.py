@@ -9,29 +9,25 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import segmentation_models_pytorch as smp
 import torch
 from torch import Tensor, nn
 
-from benchmarks.scenes import DATA, REGIONS
+from benchmarks.datasets import TILE_PX, WEIGHTS, all_tiles, stored
+from benchmarks.scenes import REGIONS
 from dpbfn.events import Feedback
 from dpbfn.inference.devices import device_for_gradients
-from dpbfn.inputs import Dataset
-from dpbfn.labels.folders import pairs_of
 from dpbfn.nn.blocks import Standardise
 from dpbfn.nn.decoder import ROAD_PRIOR_LOGIT
 from dpbfn.nn.network import DPBFN
 from dpbfn.nn.presets import PRESETS
 from dpbfn.requests import IMAGENET, Train
-from dpbfn.training import holdout, recipes
+from dpbfn.training import recipes
 from dpbfn.training.learner import Learner
 from dpbfn.training.loop import Loop, road_iou
 from dpbfn.training.sampling import Sampler
-from dpbfn.training.store import Store, write_store
 
-TILE_PX, CHOOSING_TILES = 256, 48
-WEIGHTS = {"massachusetts": 0.68, "dubai": 0.19, "vegas": 0.11, "japan": 0.02}
+CHOOSING_TILES = 48
 SWIN = "swin_tiny_patch4_window7_224.ms_in1k"
 
 
@@ -65,15 +61,6 @@ def networks(preset: str) -> dict[str, Callable[[], nn.Module]]:
         "DeepLabv3+": lambda: Baseline(smp.DeepLabV3Plus, ours.cnn),
         "Swin U-Net": lambda: Baseline(smp.Unet, SWIN, img_size=TILE_PX),
     }
-
-
-def stored(folder: Path, *datasets: str) -> Store:
-    write_store(folder, [pairs_of(Dataset(str(DATA / one))) for one in datasets], 1.0, Feedback())
-    return Store(folder)
-
-
-def all_tiles(store: Store) -> np.ndarray:
-    return holdout.cut_tiles(store, holdout.places_in(store, TILE_PX, seed=0), TILE_PX)
 
 
 def main(minutes: float, preset: str, device: str) -> None:

@@ -12,16 +12,13 @@ from pathlib import Path
 import torch
 
 import dpbfn
-from benchmarks.scenes import DATA
-from dpbfn.events import Feedback
+from benchmarks.datasets import TILE_PX, stored
 from dpbfn.inference.devices import Device, choose_device
-from dpbfn.inputs import Dataset
-from dpbfn.labels.folders import pairs_of
 from dpbfn.nn.loss import supervised_loss
 from dpbfn.training.learner import Learner
 from dpbfn.training.recipes import FINE_TUNING, FROM_IMAGENET, LONG, Recipe
 from dpbfn.training.sampling import Sampler
-from dpbfn.training.store import Store, write_store
+from dpbfn.training.store import Store
 
 STEPS = 6
 RECIPES = {"fine-tuning": FINE_TUNING, "imagenet": FROM_IMAGENET, "long": LONG}
@@ -39,7 +36,7 @@ def seconds_a_step(step: Callable[[int], object]) -> float:
 def compare(recipe: Recipe, store: Store, device: Device) -> None:
     """Both sides take the same batches, with the recipe's mix of crop sizes."""
     size = recipe.batch_size_on(device.kind)
-    sampler = Sampler(store, [1], 256, 0, recipe.look_rounds)
+    sampler = Sampler(store, [1], TILE_PX, 0, recipe.look_rounds)
     loading = seconds_a_step(lambda number: sampler.batch(number, size, recipe.quarters(number)))
     batches = [sampler.batch(number, size, recipe.quarters(number)) for number in range(STEPS)]
     network = dpbfn.load_model().network().to(device.id).train()
@@ -65,8 +62,7 @@ def compare(recipe: Recipe, store: Store, device: Device) -> None:
 
 def main(name: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        write_store(Path(folder), [pairs_of(Dataset(str(DATA / "vegas/train")))], 1.0, Feedback())
-        compare(RECIPES[name], Store(Path(folder)), choose_device("auto"))
+        compare(RECIPES[name], stored(Path(folder), "vegas/train"), choose_device("auto"))
 
 
 if __name__ == "__main__":
