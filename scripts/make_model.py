@@ -22,10 +22,10 @@ from dpbfn.pipelines.train import CALIBRATION_TILES
 from dpbfn.requests import IMAGENET
 from dpbfn.training.sampling import Sampler
 
-STEPS = {"first": 4000, "second": 7600}
+STEPS = {"first": 4000, "second": 7500}
 VALIDATION = ("massachusetts/val", "dubai/val", "vegas/val")
 #: The second stage alone is better in the regions that it saw, and worse elsewhere.
-SECOND_SHARE = 0.65
+SECOND_SHARE = 0.7
 THRESHOLD = 0.5
 NORM_BATCHES, NORM_LOOK_ROUNDS = 48, 0.75
 
