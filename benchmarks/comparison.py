@@ -13,7 +13,7 @@ import segmentation_models_pytorch as smp
 import torch
 from torch import Tensor, nn
 
-from benchmarks.datasets import TILE_PX, WEIGHTS, all_tiles, stored
+from benchmarks.datasets import TILE_PX, all_tiles, stored, training_sampler
 from benchmarks.scenes import REGIONS
 from dpbfn.events import Feedback
 from dpbfn.inference.devices import device_for_gradients
@@ -25,7 +25,6 @@ from dpbfn.requests import IMAGENET, Train
 from dpbfn.training import recipes
 from dpbfn.training.learner import Learner
 from dpbfn.training.loop import Loop, road_iou
-from dpbfn.training.sampling import Sampler
 
 CHOOSING_TILES = 48
 SWIN = "swin_tiny_patch4_window7_224.ms_in1k"
@@ -72,8 +71,7 @@ def main(minutes: float, preset: str, device: str) -> None:
     )
     print(f"{minutes:g} minutes each, on {chosen.name} with {torch.get_num_threads()} threads")
     with tempfile.TemporaryDirectory() as scratch:
-        train = stored(Path(scratch, "train"), *(f"{name}/train" for name in WEIGHTS))
-        sampler = Sampler(train, list(WEIGHTS.values()), TILE_PX, 0, recipe.look_rounds)
+        sampler = training_sampler(Path(scratch, "train"), recipe.look_rounds)
         val = {name: all_tiles(stored(Path(scratch, name), f"{name}/val")) for name in REGIONS}
         for index, (name, make) in enumerate(networks(preset).items()):
             torch.manual_seed(0)

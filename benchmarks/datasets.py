@@ -9,6 +9,7 @@ from dpbfn.events import Feedback
 from dpbfn.inputs import Dataset
 from dpbfn.labels.folders import pairs_of
 from dpbfn.training import holdout
+from dpbfn.training.sampling import Sampler
 from dpbfn.training.store import Store, write_store
 
 TILE_PX = 256
@@ -19,6 +20,12 @@ WEIGHTS = {"massachusetts": 0.68, "dubai": 0.19, "vegas": 0.11, "japan": 0.02}
 def stored(folder: Path, *datasets: str) -> Store:
     write_store(folder, [pairs_of(Dataset(str(DATA / one))) for one in datasets], 1.0, Feedback())
     return Store(folder)
+
+
+def training_sampler(folder: Path, look_rounds: float) -> Sampler:
+    """Crops of the bundled model's regions, which are stored in `folder`."""
+    store = stored(folder, *(f"{name}/train" for name in WEIGHTS))
+    return Sampler(store, list(WEIGHTS.values()), TILE_PX, 0, look_rounds)
 
 
 def all_tiles(store: Store) -> np.ndarray:

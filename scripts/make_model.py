@@ -12,7 +12,7 @@ import torch
 from torch.optim.swa_utils import update_bn
 
 import dpbfn
-from benchmarks.datasets import TILE_PX, WEIGHTS, stored
+from benchmarks.datasets import WEIGHTS, training_sampler
 from benchmarks.scenes import DATA
 from dpbfn.events import TrainingPoint
 from dpbfn.inference.conversion import int8_graph
@@ -62,8 +62,7 @@ def main(folder: Path) -> None:
     first = stage(folder, "first", IMAGENET)
     second = stage(folder, "second", first)
     with tempfile.TemporaryDirectory() as scratch:
-        store = stored(Path(scratch), *(f"{name}/train" for name in WEIGHTS))
-        sampler = Sampler(store, list(WEIGHTS.values()), TILE_PX, 0, NORM_LOOK_ROUNDS)
+        sampler = training_sampler(Path(scratch), NORM_LOOK_ROUNDS)
         average(first, second, sampler, output := folder / "roads.dpbfn")
     print(f"Wrote {output}. To bundle it, copy it into resources/.")
 

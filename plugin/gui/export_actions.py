@@ -143,4 +143,4 @@ class ExportActions:
             "the project is closed."
         )
         if prompts.confirm(self._parent, question):
-            corrections.clear("clear", view, layer.crs())
+            corrections.clear(view, layer.crs())

@@ -88,7 +88,7 @@ class Corrections(QObject):
         if added:
             self.history.push(_Edit(self, tool, added, removed, (self._stamp, sequence), box))
 
-    def clear(self, tool: str, area: QgsGeometry, crs: QgsCoordinateReferenceSystem) -> None:
+    def clear(self, area: QgsGeometry, crs: QgsCoordinateReferenceSystem) -> None:
         """One edit that gives an area back to the model."""
         area = polygonal(reprojected(area, crs, self.crs))
         removed = self._touching(area)
@@ -100,11 +100,12 @@ class Corrections(QObject):
         removed += islice((feature for feature in by_age if feature.id() not in ids), 1)
         by_age.close()
         added = [rest for feature in removed for rest in self._outside(feature, area)]
-        stamp = self._next_sequence() if added else 0
+        stamp = 0
         if added:
+            stamp = self._next_sequence()
             max(added, key=itemgetter(layout.SEQUENCE))[layout.SEQUENCE] = stamp
         self.history.push(
-            _Edit(self, tool, added, removed, (self._stamp, stamp), area.boundingBox())
+            _Edit(self, "clear", added, removed, (self._stamp, stamp), area.boundingBox())
         )
 
     def swap(
