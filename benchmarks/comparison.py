@@ -9,19 +9,20 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+import dpbfn.environment  # noqa: F401  # isort: skip
 import segmentation_models_pytorch as smp
 import torch
 from torch import Tensor, nn
 
 from benchmarks.datasets import TILE_PX, all_tiles, stored, training_sampler
 from benchmarks.scenes import REGIONS
-from dpbfn.events import Feedback
 from dpbfn.inference.devices import device_for_gradients
-from dpbfn.nn.blocks import Standardise
-from dpbfn.nn.decoder import ROAD_PRIOR_LOGIT
-from dpbfn.nn.network import DPBFN
-from dpbfn.nn.presets import PRESETS
+from dpbfn.model.blocks import Standardise
+from dpbfn.model.decoder import ROAD_PRIOR_LOGIT
+from dpbfn.model.network import DPBFN
+from dpbfn.model.presets import PRESETS
 from dpbfn.requests import IMAGENET, Train
+from dpbfn.shared.events import Feedback
 from dpbfn.training import recipes
 from dpbfn.training.learner import Learner
 from dpbfn.training.loop import Loop, road_iou
@@ -71,7 +72,7 @@ def main(minutes: float, preset: str, device: str) -> None:
     )
     print(f"{minutes:g} minutes each, on {chosen.name} with {torch.get_num_threads()} threads")
     with tempfile.TemporaryDirectory() as scratch:
-        sampler = training_sampler(Path(scratch, "train"), recipe.look_rounds)
+        sampler = training_sampler(Path(scratch, "train"), recipe.augmentation)
         val = {name: all_tiles(stored(Path(scratch, name), f"{name}/val")) for name in REGIONS}
         for index, (name, make) in enumerate(networks(preset).items()):
             torch.manual_seed(0)

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.scenes import DATA
-from dpbfn.events import Feedback
 from dpbfn.inputs import Dataset
 from dpbfn.labels.folders import pairs_of
+from dpbfn.shared.events import Feedback
 from dpbfn.training import holdout
 from dpbfn.training.sampling import Sampler
 from dpbfn.training.store import Store, write_store
@@ -22,10 +22,10 @@ def stored(folder: Path, *datasets: str) -> Store:
     return Store(folder)
 
 
-def training_sampler(folder: Path, look_rounds: float) -> Sampler:
+def training_sampler(folder: Path, augmentation: float) -> Sampler:
     """Crops of the bundled model's regions, which are stored in `folder`."""
     store = stored(folder, *(f"{name}/train" for name in WEIGHTS))
-    return Sampler(store, list(WEIGHTS.values()), TILE_PX, 0, look_rounds)
+    return Sampler(store, list(WEIGHTS.values()), TILE_PX, 0, augmentation)
 
 
 def all_tiles(store: Store) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Timings inside the real application. `benchmarks.speed` runs this as it runs the tests."""
+"""Timings inside the real application. `benchmarks.speed` results this as it results the tests."""
 
 import os
 import shutil
@@ -11,7 +11,7 @@ import processing
 from qgis.core import QgsPointXY, QgsRectangle
 from qgis.PyQt.QtCore import QTimer
 
-from dpbfn_roads.dpbfn.requests import Derive
+from dpbfn_roads.dpbfn.shared.editing import Derive
 from dpbfn_roads.plugin.common import ROOT
 from dpbfn_roads.plugin.tools.map_tools import path
 from tests.plugin.driving import wait_for
@@ -39,7 +39,7 @@ def test_loading(tmp_path):
 
 @contextmanager
 def timed(name):
-    """Also notes the longest time for which the interface thread did not run."""
+    """Also notes the longest time for which the interface thread did not result."""
     ticks = [time.perf_counter()]
     timer = QTimer(interval=2, timeout=lambda: ticks.append(time.perf_counter()))
     timer.start()
@@ -63,24 +63,24 @@ def test_timings(user, server, tmp_path):  # noqa: F811
 
     def click(name):
         user.drawn()
-        count = len(user.bench.library.runs)
+        count = len(user.results)
         with timed(name):
-            user.click(user.dock.extract.button)
-            wait_for(lambda: len(user.bench.library.runs) > count)
+            user.press("Extract roads")
+            wait_for(lambda: len(user.results) > count)
         user.settle()
 
-    user.bench.engine.close()
+    user.stop_engine()
     click("click to layer, 2 km², no worker yet")
     for _ in range(2):
         click("click to layer, 2 km², warm")
-    user.choose(user.dock.extract.area, "whole")
+    user.choose_area("whole")
     click("56 km², with centrelines: dock")
     outputs = {"OUTPUT": str(tmp_path / "m.tif"), "CENTRELINES": str(tmp_path / "l.gpkg")}
     began = time.perf_counter()
     processing.run("dpbfn:extractroads", {"INPUT": layer, **outputs})
     print(f"{'56 km², with centrelines: Processing':<44}{time.perf_counter() - began:7.3f} s")
 
-    editor, changes, drawn = user.dock.correct.editor, [], []
+    editor, changes, drawn = user.panel("correct").editor, [], []
     user.bench.refresher.lines_changed.connect(lambda: changes.append(1))
     user.canvas.mapCanvasRefreshed.connect(lambda: drawn.append(1))
     user.canvas.zoomByFactor(0.4)
@@ -101,9 +101,9 @@ def test_timings(user, server, tmp_path):  # noqa: F811
         editor.trace(centre, QgsPointXY(centre.x() + 500, centre.y() + 500), drawn.append)
         user.settle()
     with timed("  mark 1 km² as reviewed"):
-        stamp = user.bench.corrections.stamp
+        stamp = user.corrections.stamp
         editor.mark_reviewed("reviewed", editor.widen(path([centre]), 1128))
-        wait_for(lambda: user.bench.corrections.stamp != stamp)
+        wait_for(lambda: user.corrections.stamp != stamp)
     user.settle()
     with timed("  review queue, 56 km²"):
         user.tool("review")
@@ -111,7 +111,7 @@ def test_timings(user, server, tmp_path):  # noqa: F811
     with timed("  export mask and lines, 56 km²"):
         user.bench.ask(
             Derive(
-                user.bench.library.roads(user.bench.run),
+                user.bench.library.roads(user.result),
                 str(tmp_path / "e.tif"),
                 str(tmp_path / "e.shp"),
             )
@@ -123,6 +123,6 @@ def test_timings(user, server, tmp_path):  # noqa: F811
     print(f"{f'  compare, {matched:.0f} km':<44}{time.perf_counter() - began:7.3f} s")
 
     user.project.removeAllMapLayers()
-    user.choose(user.dock.extract.area, "view")
+    user.choose_area("view")
     web_layer(user, f"{server}/ok")
     click("click to layer, 0.5 km² of loopback XYZ")

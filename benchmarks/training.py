@@ -14,7 +14,7 @@ import torch
 import dpbfn
 from benchmarks.datasets import TILE_PX, stored
 from dpbfn.inference.devices import Device, choose_device
-from dpbfn.nn.loss import supervised_loss
+from dpbfn.model.loss import supervised_loss
 from dpbfn.training.learner import Learner
 from dpbfn.training.recipes import FINE_TUNING, FROM_IMAGENET, LONG, Recipe
 from dpbfn.training.sampling import Sampler
@@ -36,7 +36,7 @@ def seconds_a_step(step: Callable[[int], object]) -> float:
 def compare(recipe: Recipe, store: Store, device: Device) -> None:
     """Both sides take the same batches, with the recipe's mix of crop sizes."""
     size = recipe.batch_size_on(device.kind)
-    sampler = Sampler(store, [1], TILE_PX, 0, recipe.look_rounds)
+    sampler = Sampler(store, [1], TILE_PX, 0, recipe.augmentation)
     loading = seconds_a_step(lambda number: sampler.batch(number, size, recipe.quarters(number)))
     batches = [sampler.batch(number, size, recipe.quarters(number)) for number in range(STEPS)]
     network = dpbfn.load_model().network().to(device.id).train()

@@ -4,26 +4,57 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypedDict, Unpack
 
 from . import jobs, requests
-from .errors import InputError
-from .events import Event, Feedback
 from .inputs import Area, Dataset, Imagery, Labels, Pair
-from .results import Evaluation, Extraction, Training
+from .shared.description import BUNDLED
+from .shared.errors import InputError
+from .shared.events import Event, Feedback
+from .shared.results import Evaluation, Extraction, Training
 
 if TYPE_CHECKING:
-    from .modelfile import Model
+    from .model.file import Model
 
 PathLike = str | os.PathLike[str]
 Listener = Callable[[Event], None]
 
 
+class _Options(TypedDict, total=False):
+    device: str
+    overwrite: bool
+
+
+class ExtractOptions(_Options, total=False):
+    threshold: float | None
+    centrelines: bool
+    polygons: bool
+    best_quality: bool
+    extends: str | None
+    blank: bool
+    resume_dir: str | None
+
+
+class TrainOptions(_Options, total=False):
+    minutes: float
+    steps: int | None
+    preset: str | None
+    dcpa: bool
+    resolution_m: float | None
+    seed: int
+    paper_recipe: bool
+    work_dir: str | None
+
+
+class EvaluateOptions(_Options, total=False):
+    best_quality: bool
+
+
 def load_model(model: PathLike | None = None) -> Model:
     """Open a model file, or the bundled model. It has `description` and `network()`."""
-    from .modelfile import open_model
+    from .model.file import open_model
 
-    return open_model(_text(model))
+    return open_model(_model(model))
 
 
 def extract(
@@ -35,7 +66,7 @@ def extract(
     pixel_size_m: float | None = None,
     corrections: PathLike | None = None,
     on_event: Listener | None = None,
-    **options: Any,
+    **options: Unpack[ExtractOptions],
 ) -> Extraction:
     """Write mask.tif, probability.tif and roads.gpkg. `options` are those of `requests.Extract`."""
     if not isinstance(image, Imagery):
@@ -43,35 +74,33 @@ def extract(
     request = requests.Extract(
         image,
         os.fspath(output_dir),
-        _text(model),
+        _model(model),
         area=Area(area) if isinstance(area, str) else area,
         corrections=_text(corrections),
         **options,
     )
-    result: Extraction = jobs.run(request, Feedback(on_event))
-    return result
+    return jobs.run(request, Feedback(on_event))
 
 
 def train(
     datasets: PathLike | Dataset | Sequence[PathLike | Dataset],
     output: PathLike,
     *,
-    start: PathLike | Model = "bundled",
+    start: PathLike | Model = BUNDLED,
     val: PathLike | Dataset | Sequence[PathLike | Dataset] = (),
     pixel_size_m: float | None = None,
     on_event: Listener | None = None,
-    **options: Any,
+    **options: Unpack[TrainOptions],
 ) -> Training:
     """Train a model and write it to `output`. `options` are those of `requests.Train`."""
     request = requests.Train(
         _datasets(datasets, pixel_size_m),
         os.fspath(output),
-        str(_text(start)),
+        _model(start),
         validation=_datasets(val, pixel_size_m),
         **options,
     )
-    result: Training = jobs.run(request, Feedback(on_event))
-    return result
+    return jobs.run(request, Feedback(on_event))
 
 
 def evaluate(
@@ -83,7 +112,7 @@ def evaluate(
     output_dir: PathLike | None = None,
     pixel_size_m: float | None = None,
     on_event: Listener | None = None,
-    **options: Any,
+    **options: Unpack[EvaluateOptions],
 ) -> Evaluation:
     """Score a model on a dataset, or on one image with `labels`.
 
@@ -97,15 +126,18 @@ def evaluate(
     elif mask:
         raise InputError("A mask is scored against labels. Give the labels too.")
     (dataset,) = _datasets(source, pixel_size_m)
-    request = requests.Evaluate(dataset, _text(model), mask, _text(output_dir), **options)
-    result: Evaluation = jobs.run(request, Feedback(on_event))
-    return result
+    request = requests.Evaluate(dataset, _model(model), mask, _text(output_dir), **options)
+    return jobs.run(request, Feedback(on_event))
 
 
-def _text(path: PathLike | Model | None) -> str | None:
-    if path is None:
-        return None
-    return os.fspath(path if isinstance(path, str | os.PathLike) else path.path)
+def _text(path: PathLike | None) -> str | None:
+    return None if path is None else os.fspath(path)
+
+
+def _model(model: PathLike | Model | None) -> str:
+    if model is None:
+        return BUNDLED
+    return os.fspath(model if isinstance(model, str | os.PathLike) else model.path)
 
 
 def _datasets(

@@ -1,7 +1,4 @@
-"""Descriptions of what a job reads: plain data and file paths.
-
-Standard library only, Python 3.9: the QGIS plugin imports this module too.
-"""
+"""Descriptions of what a job reads: plain data and file paths."""
 
 from dataclasses import dataclass
 from typing import Optional
@@ -53,6 +50,21 @@ class Labels:
     crs: Optional[str] = None
     width_m: float = DEFAULT_WIDTH_M
     width_field: Optional[str] = None
+    name: Optional[str] = None
+
+    @property
+    def label(self) -> str:
+        return self.name or self.path
+
+
+@dataclass(frozen=True)
+class Lines:
+    """A vector file of road lines."""
+
+    path: str
+    crs: Optional[str] = None
+    #: By default, the file's only layer, or the one that is plainly the roads.
+    layer: Optional[str] = None
     name: Optional[str] = None
 
     @property

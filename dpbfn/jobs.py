@@ -1,42 +1,21 @@
-"""Which function serves which request. Each is imported on first use, with its libraries."""
+"""Runs a request in this process. Its function is imported on first use, with its libraries."""
 
 from __future__ import annotations
 
 from importlib import import_module
-from typing import Any
 
-from . import requests
-from .errors import EngineError, is_out_of_memory
-from .events import Feedback
+from .shared.errors import EngineError, is_out_of_memory
+from .shared.events import Feedback
+from .shared.operation import R, Request
 
 #: Windows' codes for a library that is not found, or that fails to start.
 DLL_FAULTS = (126, 1114)
-_OPERATIONS = {
-    requests.WarmUp: "pipelines.health.warm_up",
-    requests.SelfTest: "pipelines.health.self_test",
-    requests.Diagnose: "pipelines.health.diagnose",
-    requests.Extract: "pipelines.extract.extract",
-    requests.Estimate: "pipelines.extract.estimate",
-    requests.Derive: "pipelines.derive.derive",
-    requests.WarmUpEditing: "pipelines.editing.warm_up",
-    requests.RefreshLines: "pipelines.editing.refresh_lines",
-    requests.Freeze: "pipelines.editing.freeze",
-    requests.Trace: "pipelines.editing.trace",
-    requests.FindDoubts: "pipelines.editing.find_doubts",
-    requests.Compare: "pipelines.compare.compare",
-    requests.ExportDataset: "pipelines.dataset.export_dataset",
-    requests.PreviewLabels: "pipelines.dataset.preview_labels",
-    requests.Train: "pipelines.train.train",
-    requests.Evaluate: "pipelines.evaluate.evaluate",
-    requests.Explain: "pipelines.explain.explain",
-    requests.ExportOnnx: "pipelines.export_onnx.export_onnx",
-}
 
 
-def run(request: Any, feedback: Feedback | None = None) -> Any:
-    module, _, function = _OPERATIONS[type(request)].rpartition(".")
+def run(request: Request[R], feedback: Feedback | None = None) -> R:
+    module, _, function = request.pipeline.rpartition(".")
     try:
-        return getattr(import_module(f".{module}", __package__), function)(
+        return getattr(import_module(f".pipelines.{module}", __package__), function)(
             request, feedback or Feedback()
         )
     except ModuleNotFoundError as error:

@@ -1,19 +1,17 @@
-"""One request for each operation of the engine. `model` is a path, or None for the bundled one.
+"""The requests for the engine's main operations. `model` is a path, or "bundled".
 
-Standard library only, Python 3.9: the QGIS plugin imports this module too.
+The requests that only the plugin makes are in `shared`.
 """
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Optional
 
-from .inputs import Area, Dataset, Imagery, Labels, Pair
+from .inputs import Area, Dataset, Imagery, Pair
+from .shared.description import BUNDLED
+from .shared.operation import Lane, Request, folders_of
+from .shared.results import Cost, Evaluation, Extraction, Files, LabelSummary, Training
 
-MASK_FILE = "mask.tif"
-PROBABILITY_FILE = "probability.tif"
-ROADS_FILE = "roads.gpkg"
-CENTRELINES_LAYER = "centrelines"
-POLYGONS_LAYER = "polygons"
-COMPARISON_LAYER = "comparison"
 IMAGENET = "imagenet"
 #: Above this an extraction is announced with its time and disk space, and can be resumed.
 LONG_JOB_KM2 = 100
@@ -24,33 +22,13 @@ def is_long_job(area_km2: float, best_quality: bool) -> bool:
 
 
 @dataclass(frozen=True)
-class WarmUp:
-    """Load a model, so that the next extraction starts at once."""
+class Extract(Request[Extraction]):
+    pipeline = "extract.extract"
+    lane = Lane.MODEL
 
-    model: Optional[str] = None
-    device: str = "auto"
-
-
-@dataclass(frozen=True)
-class WarmUpEditing:
-    """Load the libraries of the correction tools, so that the first edit is quick too."""
-
-
-@dataclass(frozen=True)
-class SelfTest:
-    """Prove an installation: real predictions through torch and through the usual back end."""
-
-
-@dataclass(frozen=True)
-class Diagnose:
-    """Versions and devices, for a bug report."""
-
-
-@dataclass(frozen=True)
-class Extract:
     imagery: Imagery
     output_dir: str
-    model: Optional[str] = None
+    model: str = BUNDLED
     device: str = "auto"
     area: Optional[Area] = None
     threshold: Optional[float] = None
@@ -58,7 +36,7 @@ class Extract:
     polygons: bool = False
     best_quality: bool = False
     corrections: Optional[str] = None
-    #: The probability raster of an earlier run, whose ground the new result takes in.
+    #: The probability raster of an earlier result, whose ground the new result takes in.
     extends: Optional[str] = None
     #: Run no model, so that the corrections alone are the roads.
     blank: bool = False
@@ -66,98 +44,56 @@ class Extract:
     #: Where a long job keeps its finished blocks; by default, in `output_dir`.
     resume_dir: Optional[str] = None
 
+    @property
+    def output_folders(self) -> list[Path]:
+        return [Path(self.output_dir)]
+
 
 @dataclass(frozen=True)
-class Estimate:
+class Estimate(Request[Cost]):
+    pipeline = "extract.estimate"
+    lane = Lane.MODEL
+
     extract: Extract
 
 
 @dataclass(frozen=True)
-class Roads:
-    """All that a mask is derived from."""
+class ExportDataset(Request[Files]):
+    pipeline = "dataset.export_dataset"
 
-    probability: str
-    #: By default, the one that the extraction used.
-    threshold: Optional[float] = None
-    corrections: Optional[str] = None
-
-
-@dataclass(frozen=True)
-class Derive:
-    """Write any of the mask, the lines and the polygons, without running the network."""
-
-    roads: Roads
-    mask: Optional[str] = None
-    centrelines: Optional[str] = None
-    polygons: Optional[str] = None
-    overwrite: bool = False
-
-
-@dataclass(frozen=True)
-class RefreshLines:
-    """How the centrelines in `lines` change after an edit inside `area`."""
-
-    roads: Roads
-    lines: str
-    area: Area
-
-
-@dataclass(frozen=True)
-class Freeze:
-    """The model's road pixels inside `area`, as polygons, where no correction decides them."""
-
-    roads: Roads
-    area: Area
-
-
-@dataclass(frozen=True)
-class Trace:
-    """The likeliest road between the two ends of `ends`, a line."""
-
-    roads: Roads
-    ends: Area
-
-
-@dataclass(frozen=True)
-class FindDoubts:
-    roads: Roads
-    lines: str
-
-
-@dataclass(frozen=True)
-class Compare:
-    """`coverage`, a mask or probability raster, limits "not seen" to ground that was looked at."""
-
-    found: Labels
-    existing: Labels
-    output: str
-    tolerance_m: float = 5.0
-    coverage: Optional[str] = None
-    overwrite: bool = False
-
-
-@dataclass(frozen=True)
-class ExportDataset:
     pair: Pair
     output_dir: str
     resolution_m: float = 1.0
     chip_px: int = 512
 
+    @property
+    def output_folders(self) -> list[Path]:
+        return [Path(self.output_dir)]
+
 
 @dataclass(frozen=True)
-class PreviewLabels:
+class PreviewLabels(Request[LabelSummary]):
+    pipeline = "dataset.preview_labels"
+
     pairs: tuple[Pair, ...]
     picture: str
     resolution_m: float = 1.0
 
+    @property
+    def output_folders(self) -> list[Path]:
+        return folders_of(self.picture)
+
 
 @dataclass(frozen=True)
-class Train:
+class Train(Request[Training]):
     """`start` is "bundled", "imagenet" or a model file. `steps`, if given, replaces `minutes`."""
+
+    pipeline = "train.train"
+    low_priority = True
 
     datasets: tuple[Dataset, ...]
     output: str
-    start: str = "bundled"
+    start: str = BUNDLED
     minutes: float = 10.0
     steps: Optional[int] = None
     validation: tuple[Dataset, ...] = ()
@@ -171,13 +107,19 @@ class Train:
     #: Where checkpoints are kept until the end; by default, beside `output`.
     work_dir: Optional[str] = None
 
+    @property
+    def output_folders(self) -> list[Path]:
+        return folders_of(self.output)
+
 
 @dataclass(frozen=True)
-class Evaluate:
+class Evaluate(Request[Evaluation]):
     """Score `model` or, with `masks`, the finished masks that stand in place of the imagery."""
 
+    pipeline = "evaluate.evaluate"
+
     dataset: Dataset
-    model: Optional[str] = None
+    model: str = BUNDLED
     masks: bool = False
     #: Where the report and the error maps go, if they are wanted.
     output_dir: Optional[str] = None
@@ -185,20 +127,36 @@ class Evaluate:
     best_quality: bool = False
     overwrite: bool = False
 
+    @property
+    def output_folders(self) -> list[Path]:
+        return [Path(self.output_dir)] if self.output_dir else []
+
 
 @dataclass(frozen=True)
-class Explain:
+class Explain(Request[Files]):
+    pipeline = "explain.explain"
+
     imagery: Imagery
     output_dir: str
-    model: Optional[str] = None
+    model: str = BUNDLED
     area: Optional[Area] = None
     device: str = "auto"
     overwrite: bool = False
 
+    @property
+    def output_folders(self) -> list[Path]:
+        return [Path(self.output_dir)]
+
 
 @dataclass(frozen=True)
-class ExportOnnx:
+class ExportOnnx(Request[Files]):
+    pipeline = "export_onnx.export_onnx"
+
     output: str
-    model: Optional[str] = None
+    model: str = BUNDLED
     tile_px: Optional[int] = None
     overwrite: bool = False
+
+    @property
+    def output_folders(self) -> list[Path]:
+        return folders_of(self.output)

@@ -12,9 +12,9 @@ import shapely
 from affine import Affine
 from numpy.random import Generator
 
-from .imagery import ground
-from .imagery.grid import Array, Grid, Window
-from .imagery.shapes import covered
+from .geo import ground
+from .geo.grid import Array, Grid, Window
+from .geo.shapes import covered
 from .imagery.writing import create
 
 ROAD_WIDTH_M = 7

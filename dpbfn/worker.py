@@ -10,9 +10,14 @@ import traceback
 from collections.abc import Callable
 from typing import Any, BinaryIO
 
-from . import jobs, protocol
-from .errors import DpbfnError, EngineError
-from .events import Feedback
+from . import (
+    jobs,
+    requests,  # noqa: F401 (a request is known once it is imported)
+)
+from .shared import comparing, editing, health, protocol  # noqa: F401
+from .shared.errors import DpbfnError, EngineError
+from .shared.events import Feedback
+from .shared.operation import Request
 
 #: How long a job gets to tidy up after its caller has gone.
 GRACE_S = 1.0
@@ -48,7 +53,7 @@ def _listen(
 ) -> None:
     feedback = Feedback()
     try:
-        for message in map(protocol.decode, incoming):
+        for message in map(protocol.decode_order, incoming):
             if isinstance(message, protocol.Stop):
                 (feedback.finish_early if message.keep else feedback.cancelled).set()
             else:
@@ -61,11 +66,11 @@ def _listen(
         os._exit(1)
 
 
-def _outcome(request: Any, feedback: Feedback) -> Any:
+def _outcome(request: Request[object], feedback: Feedback) -> object:
     try:
         return jobs.run(request, feedback)
     except DpbfnError as error:
         return protocol.Failure(type(error).__name__, str(error), traceback.format_exc())
     except Exception as error:  # the one catch-all: a fault costs one job, not the worker
-        message = f"The engine met a fault of its own ({error!r}). Please report it, with the log."
+        message = f"The engine had an internal error ({error!r}). Please report it, with the log."
         return protocol.Failure(EngineError.__name__, message, traceback.format_exc())

@@ -16,7 +16,7 @@ from .processing.provider import Provider
 if TYPE_CHECKING:
     from .gui.dock import Dock
     from .runtime.engine import Engine
-    from .workbench import Workbench
+    from .workbench.bench import Workbench
 
 
 class Plugin:
@@ -73,7 +73,7 @@ class Plugin:
 
     @cached_property
     def bench(self) -> Workbench:
-        from .workbench import Workbench
+        from .workbench.bench import Workbench
 
         return Workbench(self.iface, self.engine)
 

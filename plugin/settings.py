@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 from qgis.core import QgsSettings
 
 from ..dpbfn.inputs import DEFAULT_WIDTH_M
+from ..dpbfn.shared.description import BUNDLED
 
 T = TypeVar("T")
 
@@ -24,7 +25,7 @@ class Setting(Generic[T]):
 
 INTERPRETER = Setting("interpreter", "")
 DEVICE = Setting("device", "auto")
-MODEL = Setting("model", "")
+MODEL = Setting("model", BUNDLED)
 AREA = Setting("area", "view")
 CENTRELINES = Setting("centrelines", True)
 POLYGONS = Setting("polygons", False)

@@ -14,12 +14,12 @@ from torch.optim.swa_utils import update_bn
 import dpbfn
 from benchmarks.datasets import WEIGHTS, training_sampler
 from benchmarks.scenes import DATA
-from dpbfn.events import TrainingPoint
-from dpbfn.inference.conversion import int8_graph
 from dpbfn.inputs import Dataset
-from dpbfn.modelfile import Model, save_model
+from dpbfn.model.conversion import int8_graph
+from dpbfn.model.file import Model, save_model
 from dpbfn.pipelines.train import CALIBRATION_TILES
 from dpbfn.requests import IMAGENET
+from dpbfn.shared.events import TrainingPoint
 from dpbfn.training.sampling import Sampler
 
 STEPS = {"first": 4000, "second": 7500}
@@ -27,7 +27,7 @@ VALIDATION = ("massachusetts/val", "dubai/val", "vegas/val")
 #: The second stage alone is better in the regions that it saw, and worse elsewhere.
 SECOND_SHARE = 0.7
 THRESHOLD = 0.5
-NORM_BATCHES, NORM_LOOK_ROUNDS = 48, 0.75
+NORM_BATCHES, NORM_AUGMENTATION = 48, 0.75
 
 
 def stage(folder: Path, name: str, start: Model | str) -> Model:
@@ -62,7 +62,7 @@ def main(folder: Path) -> None:
     first = stage(folder, "first", IMAGENET)
     second = stage(folder, "second", first)
     with tempfile.TemporaryDirectory() as scratch:
-        sampler = training_sampler(Path(scratch), NORM_LOOK_ROUNDS)
+        sampler = training_sampler(Path(scratch), NORM_AUGMENTATION)
         average(first, second, sampler, output := folder / "roads.dpbfn")
     print(f"Wrote {output}. To bundle it, copy it into resources/.")
 

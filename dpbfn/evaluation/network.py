@@ -10,7 +10,7 @@ import shapely
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import dijkstra
 
-from ..imagery.grid import Array
+from ..geo.grid import Array
 from ..roads.matching import matched_length
 from .pixels import harmonic_mean, ratio
 

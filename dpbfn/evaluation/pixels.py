@@ -5,10 +5,10 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from ..imagery.grid import Array
+from ..geo.grid import Array
 from ..labels import NOT_ROAD, ROAD
-from ..levels import CERTAIN, NO_DATA, level_of
-from ..results import BACKGROUND, CORRECT, FALSE, MISSED
+from ..shared.levels import CERTAIN, NO_DATA, level_of
+from ..shared.results import BACKGROUND, CORRECT, FALSE, MISSED
 
 RELAXED_PX = 3
 _DISC = (

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import pictures
-from ..imagery.grid import Array, Grid
-from ..results import CORRECT, FALSE, MISSED, Scores
+from ..geo.grid import Array, Grid
+from ..imagery import pictures
+from ..shared.results import CORRECT, FALSE, MISSED, Scores
 from .pixels import ERROR_COLOURS
 
 PLACE_PX, PLACES = 256, 8
@@ -24,7 +24,7 @@ figure { margin: 0 } img { max-width: 100% } svg text { font-size: 12px; text-an
 """
 
 
-class Place(NamedTuple):
+class ErrorPicture(NamedTuple):
     wrong_px: int
     caption: str
     jpeg: bytes
@@ -32,7 +32,7 @@ class Place(NamedTuple):
 
 class WorstPlaces:
     def __init__(self) -> None:
-        self.places: list[Place] = []
+        self.places: list[ErrorPicture] = []
 
     def consider(self, name: str, grid: Grid, rgb: Array, errors: Array) -> None:
         wrong = (errors == FALSE) | (errors == MISSED)
@@ -46,7 +46,9 @@ class WorstPlaces:
                 x, y = grid.to_map(window.box.centroid).coords[0]
                 caption = f"{name} at {x:.8g}, {y:.8g}: {count:,} wrong pixels"
                 jpeg = pictures.encode(pictures.side_by_side([plain, marked]), ".jpg")
-                self.places = heapq.nlargest(PLACES, [*self.places, Place(count, caption, jpeg)])
+                self.places = heapq.nlargest(
+                    PLACES, [*self.places, ErrorPicture(count, caption, jpeg)]
+                )
 
 
 def render(title: str, scores: Scores, curve: tuple[Array, Array], worst: WorstPlaces) -> str:

@@ -9,13 +9,13 @@ import numpy as np
 from rasterio import windows
 from rasterio.enums import ColorInterp, MaskFlags
 
-from ..errors import InputError
-from ..imagery_rules import is_true_alpha, untagged_bands
+from ..geo.grid import Array, Window
 from ..inputs import Imagery
-from .grid import Array, Window
+from ..shared.errors import InputError
+from ..shared.imagery_rules import is_true_alpha, untagged_bands
 
 COLOURS = ("red", "green", "blue")
-#: No light is this negative.
+#: Values this low are a fill value, not imagery.
 UNDECLARED_NO_DATA = (-np.inf, -9999.0)
 
 

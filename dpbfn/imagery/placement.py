@@ -9,10 +9,10 @@ from typing import Any
 import shapely
 from affine import Affine
 
-from ..errors import InputError
+from ..geo import ground
+from ..geo.grid import Grid, Window
 from ..inputs import Area
-from . import ground
-from .grid import Grid, Window
+from ..shared.errors import InputError
 
 #: A source whose pixels are within this factor of the model's is used as it is.
 FITS = 1.1

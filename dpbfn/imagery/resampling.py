@@ -13,8 +13,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from . import ground
-from .grid import Array, Grid, Window
+from ..geo import ground
+from ..geo.grid import Array, Grid, Window
 
 #: Gives values (H, W, C) and validity (H, W) for a window that lies inside the source.
 Reader = Callable[[Window], tuple[Array, Array]]

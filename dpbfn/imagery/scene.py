@@ -10,13 +10,14 @@ import cv2
 import numpy as np
 import shapely
 
-from ..errors import InputError
-from ..imagery_rules import MOST_KM2, refuse_coarse
+from ..geo import ground
+from ..geo.grid import Array, Grid, Window
 from ..inputs import Area, Imagery
-from . import ground, placement
+from ..shared.errors import InputError
+from ..shared.imagery_rules import MOST_KM2, refuse_coarse
+from . import placement
 from .bands import Bands
-from .files import grid_of, open_raster, reading, room_for_rows
-from .grid import Array, Grid, Window
+from .opening import grid_of, open_raster, reading, room_for_rows
 from .resampling import resample
 from .stretch import Stretch
 

@@ -11,7 +11,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from .grid import Array, Window
+from ..geo.grid import Array, Window
 
 CELL_PX = 2048
 PERCENTILES = (0.2, 99.8)

@@ -11,9 +11,9 @@ from typing import Any
 import rasterio
 from rasterio.enums import Resampling
 
-from ..levels import CERTAIN, NO_DATA
-from .files import PIXEL_TAG, UNITS_TAG, gdal_settings
-from .grid import Array, Grid, Window
+from ..geo.grid import Array, Grid, Window
+from ..shared.levels import CERTAIN, NO_DATA
+from .opening import PIXEL_TAG, UNITS_TAG, gdal_settings
 
 Write = Callable[[Window, Array], None]
 FORMAT_TAG = "DPBFN_FORMAT"

@@ -4,43 +4,37 @@ from __future__ import annotations
 
 import contextlib
 import io
-import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import openvino
 
-from ..errors import OutputError
-from ..files import staged_file
-from ..imagery.grid import Array
-from ..modelfile import Graph
-
-SETTINGS = {"PERFORMANCE_HINT": "THROUGHPUT", "ENABLE_CPU_PINNING": False}
-if os.environ.get("ONEDNN_MAX_CPU_ISA"):
-    # Held to older instructions, OpenVINO still picks bfloat16, and then has no code for it.
-    SETTINGS["INFERENCE_PRECISION_HINT"] = "f32"
+from ..geo.grid import Array
+from ..model.graphs import SETTINGS, OpenVinoGraph
+from ..shared.errors import OutputError
+from ..shared.staging import staged_file
 
 
 class CpuBackend:
-    def __init__(self, graph: Graph | Any) -> None:
+    def __init__(self, graph: OpenVinoGraph | Any) -> None:
         """`graph` may be compiled already."""
-        compiled = _compile(graph) if isinstance(graph, Graph) else graph
+        compiled = graph.compile() if isinstance(graph, OpenVinoGraph) else graph
         # Twice the streams, so that each has a tile waiting while Python is busy.
         streams = compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
         self._queue = openvino.AsyncInferQueue(compiled, 2 * streams)
 
     @classmethod
-    def cached(cls, file: Path, graphs: Iterator[Graph]) -> CpuBackend:
+    def cached(cls, file: Path, graphs: Iterator[OpenVinoGraph]) -> CpuBackend:
         """Keep the compiled graph in `file`: loading it is several times faster than compiling."""
         # A missing or damaged cache is rebuilt, and one that cannot be written is done without.
         with contextlib.suppress(OSError, RuntimeError):
             blob = io.BytesIO(file.read_bytes())
             return cls(openvino.Core().import_model(blob, "CPU", SETTINGS))
         try:
-            compiled = _compile(next(graphs))
+            compiled = next(graphs).compile()
         except RuntimeError:  # a stored graph that another release of OpenVINO wrote
-            compiled = _compile(next(graphs))
+            compiled = next(graphs).compile()
         with contextlib.suppress(OutputError), staged_file(file) as partial:
             partial.write_bytes(compiled.export_model().getvalue())
         return cls(compiled)
@@ -59,8 +53,3 @@ class CpuBackend:
             self._queue.start_async(tile[None], index)
         self._queue.wait_all()
         return [results[index] for index in range(len(tiles))]
-
-
-def _compile(graph: Graph) -> Any:
-    core = openvino.Core()
-    return core.compile_model(core.read_model(graph.xml, graph.weights), "CPU", SETTINGS)

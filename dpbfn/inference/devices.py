@@ -9,7 +9,7 @@ import sys
 from functools import cache
 from typing import NamedTuple
 
-from ..errors import InputError
+from ..shared.errors import InputError
 
 
 class Device(NamedTuple):

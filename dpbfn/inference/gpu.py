@@ -6,32 +6,14 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
-from ..errors import is_out_of_memory
-from ..imagery.grid import Array
-from ..levels import CERTAIN
+from ..geo.grid import Array
+from ..model.on_bytes import OnBytes, to_levels
+from ..shared.errors import is_out_of_memory
 
 LARGEST_BATCH = 32
 Notify = Callable[[str], None]
-
-
-class OnBytes(nn.Module):
-    """uint8 RGB (N, H, W, 3) -> uint8 probability (N, H, W), so that only bytes are moved."""
-
-    def __init__(self, network: nn.Module) -> None:
-        super().__init__()
-        self.network = network
-
-    def forward(self, tiles: Tensor) -> Tensor:
-        return to_levels(self.probability(tiles))
-
-    def probability(self, tiles: Tensor) -> Tensor:
-        return self.network(tiles.permute(0, 3, 1, 2).float() / 255)[:, 0].float()
-
-
-def to_levels(probability: Tensor) -> Tensor:
-    return (probability * CERTAIN + 0.5).to(torch.uint8)
 
 
 class TorchBackend:

@@ -12,12 +12,13 @@ from typing import Protocol
 import numpy as np
 import platformdirs
 
-from ..errors import is_out_of_memory
-from ..events import Feedback, Notice
-from ..fingerprints import fingerprint
-from ..imagery.grid import Array
-from ..modelfile import Graph, Model, open_model
-from ..results import DeviceInUse
+from ..geo.grid import Array
+from ..model.file import Model, open_model
+from ..model.graphs import OpenVinoGraph
+from ..shared.errors import is_out_of_memory
+from ..shared.events import Feedback, Notice
+from ..shared.fingerprints import fingerprint
+from ..shared.results import DeviceInUse
 from .devices import CPU, Device, choose_device
 
 CACHED_GRAPHS = 8
@@ -89,7 +90,7 @@ class Predictor:
         return _load_backend(self.model, CPU)
 
 
-def load_predictor(model: str | None, device: str) -> Predictor:
+def load_predictor(model: str, device: str) -> Predictor:
     return _warm(open_model(model), choose_device(device))
 
 
@@ -107,10 +108,10 @@ def _load_backend(model: Model, device: Device) -> Backend:
 
     from .cpu import CpuBackend
 
-    def graphs() -> Iterator[Graph]:
+    def graphs() -> Iterator[OpenVinoGraph]:
         if int8 := model.int8_graph():
             yield int8
-        from .conversion import float_graph
+        from ..model.conversion import float_graph
 
         yield float_graph(model.network(), model.description.tile_px)
 

@@ -11,11 +11,11 @@ import cv2
 import numpy as np
 import shapely
 
-from ..events import Feedback
-from ..imagery.grid import Array, Window
+from ..geo.grid import Array, Window
+from ..geo.shapes import covered
 from ..imagery.scene import Scene, fill_holes
-from ..imagery.shapes import covered
-from ..levels import NO_DATA
+from ..shared.events import Feedback
+from ..shared.levels import NO_DATA
 from .tiling import Tiling
 
 T = TypeVar("T")

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..imagery.grid import Array, Window
+from ..geo.grid import Array, Window
 
 
 @dataclass(frozen=True)

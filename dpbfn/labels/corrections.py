@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,15 +10,16 @@ import pyogrio
 import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 
-from .. import corrections_format as layout
-from ..imagery.grid import Array, Grid, Window
-from ..imagery.shapes import burn
+from ..geo.grid import Array, Grid, Window
+from ..geo.shapes import burn
+from ..geo.vector_paths import for_pyogrio
+from ..geo.vectors import Features, read_features
 from ..inputs import Area
-from ..vectors import Features, read_features
+from ..shared import corrections_format as layout
 from . import NOT_ROAD, ROAD, UNLABELLED
 
 
-class Corrections:
+class CorrectionPixels:
     """`shapes` are in the grid's pixels, in painting order: reviewed areas, then the strokes."""
 
     def __init__(self, path: str | None, grid: Grid) -> None:
@@ -29,7 +29,7 @@ class Corrections:
             kind = features.fields[layout.KIND]
             order = np.lexsort((features.fields[layout.SEQUENCE], kind != layout.REVIEWED))
             self.shapes = grid.to_pixels(features.geometries[order], features.crs)
-            self._values = np.where(kind[order] == layout.ROAD, ROAD, NOT_ROAD)
+            self._values = np.where(kind[order] == layout.PAINTED, ROAD, NOT_ROAD)
         self._index = shapely.STRtree(self.shapes)
 
     @staticmethod
@@ -59,6 +59,6 @@ class Corrections:
 def _read(path: str) -> Features:
     version = None
     with suppress(DataSourceError, DataLayerError):
-        version = int(pyogrio.raw.read(Path(path).absolute(), layer=layout.FORMAT_TABLE)[3][0][0])
+        version = int(pyogrio.raw.read(for_pyogrio(path), layer=layout.FORMAT_TABLE)[3][0][0])
     layout.check_version(version, path)
     return read_features(path, layer=layout.LAYER)

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import shapely
 
-from ..errors import InputError
-from ..imagery.grid import Array, Grid, Window
-from ..imagery.shapes import burn
+from ..geo.grid import Array, Grid, Window
+from ..geo.shapes import burn
+from ..geo.vectors import read_features
 from ..inputs import FEATURE_ID_FIELD, Labels
-from ..vectors import read_features
+from ..shared.errors import InputError
 from . import ROAD
 
 WIDEST_M = 200

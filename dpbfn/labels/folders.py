@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from ..errors import InputError
 from ..inputs import Dataset, Imagery, Labels, Pair
+from ..shared.errors import InputError
 
 RASTER_SUFFIXES = {".tif", ".tiff", ".png", ".jpg", ".jpeg", ".jp2", ".vrt", ".img", ".bmp"}
 VECTOR_SUFFIXES = {".gpkg", ".geojson", ".shp", ".fgb", ".kml", ".gml"}

@@ -10,11 +10,11 @@ import cv2
 import numpy as np
 from rasterio.enums import ColorInterp, MaskFlags
 
-from ..errors import InputError
-from ..imagery.files import open_raster, reading
-from ..imagery.grid import Array, Window
+from ..geo.grid import Array, Window
+from ..imagery.opening import open_raster, reading
 from ..imagery.writing import FORMAT_TAG
 from ..inputs import Labels
+from ..shared.errors import InputError
 from . import UNLABELLED
 
 #: Masks with more road than this are the other way round.

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
-from ..imagery.files import grid_of, open_raster, reading
-from ..imagery.grid import Array, Grid, Window
+from ..geo.grid import Array, Grid, Window
+from ..imagery.opening import grid_of, open_raster, reading
 from ..imagery.resampling import resample
 from ..inputs import Labels, Pair
+from ..shared.errors import InputError
 from . import UNLABELLED
 from .mask_values import MaskRule, is_ours, read_values
 

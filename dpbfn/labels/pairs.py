@@ -10,15 +10,15 @@ import numpy as np
 import shapely
 from pyogrio.errors import DataSourceError
 
-from ..errors import InputError
-from ..imagery.files import open_raster
-from ..imagery.grid import Array, Window
+from ..geo.grid import Array, Window
+from ..geo.shapes import covered
+from ..geo.vectors import layers_of_geometries
+from ..imagery.opening import open_raster
 from ..imagery.scene import Scene
-from ..imagery.shapes import covered
 from ..inputs import Area, Labels, Pair
-from ..vectors import layers_of_geometries
+from ..shared.errors import InputError
 from . import UNLABELLED
-from .corrections import Corrections
+from .corrections import CorrectionPixels
 from .features import FeatureLabels
 from .folders import RASTER_SUFFIXES, VECTOR_SUFFIXES
 from .mask_values import MaskRule, find_rule
@@ -39,7 +39,7 @@ class LabelledScene(ExitStack):
             area = pair.area or (None if pair.labels else _corrected_area(pair))
             self.scene = opened.enter_context(Scene(pair.imagery, resolution_m, area))
             grid = self.scene.grid
-            self._corrections = Corrections(pair.corrections, grid)
+            self._corrections = CorrectionPixels(pair.corrections, grid)
             self._base: MaskLabels | FeatureLabels | None = None
             if pair.labels and is_vector(pair.labels):
                 self._base = FeatureLabels(pair.labels, grid)
@@ -87,7 +87,7 @@ def is_vector(labels: Labels) -> bool:
 
 
 def _corrected_area(pair: Pair) -> Area:
-    area = Corrections.extent(str(pair.corrections))
+    area = CorrectionPixels.extent(str(pair.corrections))
     if area is None:
         raise InputError(
             f"There are no corrections for {pair.imagery.label} yet. Correct the roads in an area "

@@ -8,18 +8,19 @@ from typing import Any
 import numpy as np
 import shapely
 
-from ..errors import InputError, OutputError
-from ..events import Feedback
-from ..files import refuse_existing, staged_file
-from ..imagery import ground
-from ..imagery.files import grid_of, open_raster, reading
-from ..imagery.grid import Array, Grid
-from ..inputs import Labels
-from ..requests import COMPARISON_LAYER, Compare
-from ..results import MATCHED, NEW, NOT_SEEN, Comparison
+from ..geo import ground
+from ..geo.grid import Array, Grid
+from ..geo.vector_writing import FeatureWriter, driver_for, refuse_other_layers
+from ..geo.vectors import read_features
+from ..imagery.opening import grid_of, open_raster, reading
+from ..inputs import Lines
 from ..roads.matching import classified
 from ..roads.polygons import outlines
-from ..vectors import FeatureWriter, driver_for, read_features, refuse_other_layers
+from ..shared.comparing import MATCHED, NEW, NOT_SEEN, Compare, Comparison
+from ..shared.errors import InputError, OutputError
+from ..shared.events import Feedback
+from ..shared.outputs import COMPARISON_LAYER
+from ..shared.staging import refuse_existing, staged_file
 
 TOLERANCES_M = (0.5, 500)
 #: The ground that was looked at is outlined from at most this many pixels a side.
@@ -71,8 +72,8 @@ def compare(request: Compare, feedback: Feedback) -> Comparison:
     return Comparison(str(output), *totals_km)
 
 
-def _lines(layer: Labels) -> tuple[Array, str]:
-    features = read_features(layer.path, layer.label, columns=())
+def _lines(layer: Lines) -> tuple[Array, str]:
+    features = read_features(layer.path, layer.label, layer.layer, columns=())
     crs = layer.crs or features.crs
     if crs is None or not ground.on_earth(crs):
         raise InputError(f"{layer.label} has no CRS, so it cannot be compared. Assign it one.")

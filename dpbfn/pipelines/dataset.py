@@ -8,15 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
-from .. import pictures
-from ..errors import InputError, OutputError
-from ..events import Feedback
-from ..files import staged, staged_file
+from ..imagery import pictures
 from ..imagery.writing import create, ensure_complete
 from ..labels import ROAD, UNLABELLED
 from ..labels.pairs import labelled_scenes
 from ..requests import ExportDataset, PreviewLabels
-from ..results import Files, LabelSummary
+from ..shared.errors import InputError, OutputError
+from ..shared.events import Feedback
+from ..shared.results import Files, LabelSummary
+from ..shared.staging import staged, staged_file
 from ..training import holdout
 from ..training.store import Store, write_store
 

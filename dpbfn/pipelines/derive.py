@@ -5,14 +5,15 @@ from __future__ import annotations
 from contextlib import ExitStack
 from pathlib import Path
 
-from ..errors import OutputError
-from ..events import Feedback
-from ..files import refuse_existing, staged
+from ..geo.vector_writing import refuse_other_layers
 from ..imagery.writing import band_writer
-from ..requests import CENTRELINES_LAYER, POLYGONS_LAYER, Derive, Roads
-from ..results import Files
 from ..roads.source import open_roads
-from ..vectors import refuse_other_layers
+from ..shared.editing import Derive, Roads
+from ..shared.errors import OutputError
+from ..shared.events import Feedback
+from ..shared.outputs import CENTRELINES_LAYER, POLYGONS_LAYER
+from ..shared.results import Files
+from ..shared.staging import refuse_existing, staged
 
 BLOCK_PX = 2048
 

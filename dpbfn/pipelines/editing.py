@@ -7,14 +7,10 @@ from dataclasses import replace
 import numpy as np
 import shapely
 
-from ..errors import InputError
-from ..events import Feedback
+from ..geo.grid import Array, Window
+from ..geo.shapes import covered
 from ..imagery import placement
-from ..imagery.grid import Array, Window
-from ..imagery.shapes import covered
 from ..labels import ROAD
-from ..requests import FindDoubts, Freeze, RefreshLines, Trace, WarmUpEditing
-from ..results import Doubt, Doubts, Line, LineChanges, Shapes
 from ..roads import tracing
 from ..roads.centrelines import pieces_in
 from ..roads.doubts import doubtful_places
@@ -22,6 +18,20 @@ from ..roads.lines import pixel_side_m, read_pieces, to_lines
 from ..roads.pieces import join, split_at
 from ..roads.polygons import outlines
 from ..roads.source import open_roads
+from ..shared.editing import (
+    Doubt,
+    Doubts,
+    FindDoubts,
+    Freeze,
+    Line,
+    LineChanges,
+    RefreshLines,
+    Shapes,
+    Trace,
+    WarmUpEditing,
+)
+from ..shared.errors import InputError
+from ..shared.events import Feedback
 
 #: How far an edit can change the lines: a bridge, and the dead end that it starts from.
 INFLUENCE_PX = 96

@@ -9,14 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import InputError
 from ..evaluation import report
 from ..evaluation.network import NetworkTally
 from ..evaluation.pixels import ERROR_COLOURS, PixelTally
-from ..events import Feedback
-from ..files import refuse_existing, staged
-from ..imagery.files import grid_of, open_raster
-from ..imagery.grid import Array, Grid, Window
+from ..geo.grid import Array, Grid, Window
+from ..imagery.opening import grid_of, open_raster
 from ..imagery.scene import Scene
 from ..imagery.writing import band_writer
 from ..inference.predictor import load_predictor
@@ -27,12 +24,15 @@ from ..labels.folders import pairs_of
 from ..labels.mask_values import find_rule
 from ..labels.masks import MaskLabels
 from ..labels.pairs import LabelledScene, labelled_scenes
-from ..levels import CERTAIN, NO_DATA
 from ..requests import Evaluate
-from ..results import Evaluation, Scores
 from ..roads.centrelines import network_of
 from ..roads.lines import in_pixels
 from ..roads.source import RoadSource
+from ..shared.errors import InputError
+from ..shared.events import Feedback
+from ..shared.levels import CERTAIN, NO_DATA
+from ..shared.results import Evaluation, Scores
+from ..shared.staging import refuse_existing, staged
 
 #: Routes are compared within blocks of this size.
 BLOCK_PX = 3000

@@ -7,19 +7,19 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from ..errors import InputError
-from ..events import Feedback
-from ..files import refuse_existing, staged
+from ..geo.shapes import covered
 from ..imagery.scene import Scene, fill_holes
-from ..imagery.shapes import covered
 from ..imagery.writing import band_writer
 from ..inference.devices import device_for_gradients
 from ..inference.tiling import Tiling
-from ..levels import CERTAIN, NO_DATA
-from ..modelfile import open_model
-from ..nn.gradcam import LAYERS, grad_cam
+from ..model.file import open_model
+from ..model.gradcam import LAYERS, grad_cam
 from ..requests import Explain
-from ..results import Files
+from ..shared.errors import InputError
+from ..shared.events import Feedback
+from ..shared.levels import CERTAIN, NO_DATA
+from ..shared.results import Files
+from ..shared.staging import refuse_existing, staged
 
 #: The maps are held in memory.
 MOST_PIXELS = 36_000_000

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import torch
 
-from ..errors import InputError
-from ..events import Feedback
-from ..files import refuse_existing, staged_file
-from ..modelfile import open_model
+from ..model.file import open_model
 from ..requests import ExportOnnx
-from ..results import Files
+from ..shared.errors import InputError
+from ..shared.events import Feedback
+from ..shared.results import Files
+from ..shared.staging import refuse_existing, staged_file
 
 OVERLAP_PERCENT = 15
 

@@ -12,32 +12,30 @@ from pathlib import Path
 import numpy as np
 import shapely
 
-from ..errors import InputError, OutputError
-from ..events import Feedback, Notice
-from ..files import refuse_existing, staged
-from ..fingerprints import fingerprint, version_of
-from ..imagery.grid import Array, Grid, Window
+from ..geo.grid import Array, Grid, Window
+from ..geo.vector_writing import refuse_other_layers
 from ..imagery.resampling import resample
 from ..imagery.scene import Scene
 from ..imagery.writing import band_writer
 from ..inference.predictor import Predictor, load_predictor
 from ..inference.stream import BLOCK_PX, Predict, blocks_of, predict_blocks
-from ..levels import NO_DATA
-from ..modelfile import open_model
-from ..requests import (
+from ..model.file import open_model
+from ..requests import Estimate, Extract, is_long_job
+from ..roads.source import MaskMaker, RoadSource, check_threshold, open_roads
+from ..shared.editing import Roads
+from ..shared.errors import InputError, OutputError
+from ..shared.events import Feedback, Notice
+from ..shared.fingerprints import fingerprint, version_of
+from ..shared.levels import NO_DATA
+from ..shared.outputs import (
     CENTRELINES_LAYER,
     MASK_FILE,
     POLYGONS_LAYER,
     PROBABILITY_FILE,
     ROADS_FILE,
-    Estimate,
-    Extract,
-    Roads,
-    is_long_job,
 )
-from ..results import Cost, Extraction
-from ..roads.source import MaskMaker, RoadSource, check_threshold, open_roads
-from ..vectors import refuse_other_layers
+from ..shared.results import Cost, Extraction
+from ..shared.staging import refuse_existing, staged
 from .derive import write_vectors
 from .resume import FinishedBlocks
 

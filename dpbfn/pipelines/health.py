@@ -11,14 +11,15 @@ from importlib import import_module, metadata
 import numpy as np
 
 from .. import __version__
-from ..errors import EngineError
-from ..events import Feedback
 from ..inference.devices import choose_device
 from ..inference.predictor import load_predictor
-from ..levels import level_of
-from ..requests import Diagnose, SelfTest, WarmUp
-from ..results import DeviceInUse, Text
 from ..sample import generate
+from ..shared.description import BUNDLED
+from ..shared.errors import EngineError
+from ..shared.events import Feedback
+from ..shared.health import Diagnose, SelfTest, WarmUp
+from ..shared.levels import level_of
+from ..shared.results import DeviceInUse, Text
 
 LIBRARIES = ("torch", "timm", "openvino", "nncf", "rasterio", "shapely", "pyogrio", "numpy")
 #: A working engine finds far more of the generated roads than this, and a broken one far less.
@@ -38,7 +39,7 @@ def self_test(request: SelfTest, feedback: Feedback) -> DeviceInUse:
     from ..inference.gpu import TorchBackend
 
     in_use = warm_up(WarmUp(), feedback)
-    predictor = load_predictor(None, "auto")
+    predictor = load_predictor(BUNDLED, "auto")
     scene = generate(size_px=predictor.model.description.tile_px)
     through_torch = TorchBackend(predictor.model.network(), "cpu").predict([scene.rgb])
     for name, (probability,) in (

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..imagery.grid import Array, Window
+from ..geo.grid import Array, Window
 
 
 class FinishedBlocks:

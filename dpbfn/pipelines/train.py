@@ -12,23 +12,24 @@ import cv2
 import numpy as np
 import torch
 
-from ..description import Description
-from ..errors import InputError, ModelError
-from ..events import Feedback, Notice, Progress, TrainingPoint
-from ..files import refuse_existing, staged
-from ..fingerprints import fingerprint, version_of
-from ..imagery.grid import Array
-from ..inference.conversion import int8_graph
+from ..geo.grid import Array
 from ..inference.devices import device_for_gradients
 from ..inputs import Dataset, Pair
 from ..labels import ROAD
 from ..labels.folders import pairs_of
-from ..modelfile import Graph, Model, open_model, save_model
-from ..nn.network import DPBFN
-from ..nn.presets import PRESETS, Architecture
+from ..model.conversion import int8_graph
+from ..model.file import Model, open_model, save_model
+from ..model.graphs import OpenVinoGraph
+from ..model.network import DPBFN
+from ..model.presets import PRESETS, Architecture
 from ..requests import IMAGENET, Train
-from ..results import Training
-from ..serial import from_plain
+from ..shared.description import Description
+from ..shared.errors import InputError, ModelError
+from ..shared.events import Feedback, Notice, Progress, TrainingPoint
+from ..shared.fingerprints import fingerprint, version_of
+from ..shared.results import Training
+from ..shared.serial import from_plain
+from ..shared.staging import refuse_existing, staged
 from ..training import holdout, recipes
 from ..training.learner import Learner
 from ..training.loop import Loop, choose_threshold
@@ -66,7 +67,7 @@ def train(request: Train, feedback: Feedback) -> Training:
         feedback.emit(TrainingPoint(0, None, start_iou))
     weights = [dataset.weight for dataset in request.datasets]
     tile_px, seed = description.tile_px, request.seed
-    sampler = Sampler(Store(folder / "train"), weights, tile_px, seed, recipe.look_rounds)
+    sampler = Sampler(Store(folder / "train"), weights, tile_px, seed, recipe.augmentation)
     loop = Loop(request, learner, validation, folder, feedback)
     loop.run(sampler, recipe, recipe.batch_size_on(device.kind))
 
@@ -86,7 +87,7 @@ def train(request: Train, feedback: Feedback) -> Training:
     return result
 
 
-def _quantise(network: DPBFN, sampler: Sampler, feedback: Feedback) -> Graph | None:
+def _quantise(network: DPBFN, sampler: Sampler, feedback: Feedback) -> OpenVinoGraph | None:
     """The int8 graph is optional, so a failure here must not cost the training."""
     try:
         graph = int8_graph(network, sampler.batch(0, CALIBRATION_TILES).rgb)
@@ -187,7 +188,7 @@ def _prepare(
 
 def _usable_places(
     store: Store, datasets: Sequence[Dataset], tile_px: int, seed: int
-) -> list[holdout.Place]:
+) -> list[holdout.LabelledBlock]:
     places = holdout.places_in(store, tile_px, seed)
     for index, dataset in enumerate(datasets):
         own = [place for place in places if place.chunk.dataset == index]

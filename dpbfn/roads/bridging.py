@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from ..imagery.grid import Array
-from ..levels import CERTAIN
+from ..geo.grid import Array
+from ..shared.levels import CERTAIN
 from .graph import Edge, Graph, Node
 from .paths import Paths, distances_along, sample
 

@@ -10,10 +10,10 @@ from itertools import groupby
 import cv2
 import numpy as np
 
-from ..events import Feedback
-from ..imagery.grid import Array, Window
+from ..geo.grid import Array, Window
 from ..labels import NOT_ROAD, ROAD
-from ..levels import CERTAIN, NO_DATA
+from ..shared.events import Feedback
+from ..shared.levels import CERTAIN, NO_DATA
 from . import bridging, cleaning, smoothing
 from .graph import Graph
 from .paths import Paths, sample

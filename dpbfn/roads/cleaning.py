@@ -9,8 +9,8 @@ from itertools import compress
 
 import numpy as np
 
-from ..imagery.grid import Array
-from ..levels import CERTAIN
+from ..geo.grid import Array
+from ..shared.levels import CERTAIN
 from .graph import Edge, Graph, Node
 from .paths import Paths, sample
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from ..imagery.grid import Array
+from ..geo.grid import Array
 from .bridging import LONGEST_PX, facing
 from .cleaning import FAINT_BELOW
 from .graph import Edge, Graph
@@ -20,14 +20,14 @@ LONGEST_GAP_PX = 1.5 * LONGEST_PX
 SHORTEST_FAINT_PX = 15
 
 
-class Place(NamedTuple):
+class DoubtfulPath(NamedTuple):
     kind: str
     points: Array
     width_px: float
     doubt: float
 
 
-def doubtful_places(pieces: Sequence[Piece], source: RoadSource) -> list[Place]:
+def doubtful_places(pieces: Sequence[Piece], source: RoadSource) -> list[DoubtfulPath]:
     """Most doubtful first, without those that the user has decided already."""
     places, graph, widths = [], Graph(), {}
     for piece in pieces:
@@ -37,15 +37,15 @@ def doubtful_places(pieces: Sequence[Piece], source: RoadSource) -> list[Place]:
         if piece.bridged:
             lacking = max(0, 1 - piece.confidence / source.threshold)
             doubt = 0.3 + 0.4 * lacking + 0.3 * min(1, edge.length / LONGEST_PX)
-            places.append(Place("bridge", piece.points, piece.width_px, doubt))
+            places.append(DoubtfulPath("bridge", piece.points, piece.width_px, doubt))
         elif margin < FAINT_BELOW and edge.length > SHORTEST_FAINT_PX:
             doubt = min(1, 1 - margin / FAINT_BELOW)
-            places.append(Place("faint", piece.points, piece.width_px, doubt))
+            places.append(DoubtfulPath("faint", piece.points, piece.width_px, doubt))
     headings = graph.dead_ends()
     for start, end, angle, _ in facing(headings, LONGEST_GAP_PX) if headings else ():
         width = (widths[graph.at[start][0]] + widths[graph.at[end][0]]) / 2
         doubt = math.cos(angle) * (1 - 0.6 * math.dist(start, end) / LONGEST_GAP_PX)
-        places.append(Place("gap", np.array([start, end]), width, doubt))
+        places.append(DoubtfulPath("gap", np.array([start, end]), width, doubt))
     lines = np.array([shapely.linestrings(place.points) for place in places], object)
     decided = source.corrections.cover(shapely.line_interpolate_point(lines, 0.5, normalized=True))
     undecided = (place for place, done in zip(places, decided, strict=True) if not done)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..imagery.grid import Array
+from ..geo.grid import Array
 from .paths import Paths, distances_along
 
 Node = tuple[float, float]

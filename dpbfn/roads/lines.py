@@ -10,11 +10,12 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from ..imagery import ground
-from ..imagery.grid import Array, Grid, Window
-from ..requests import CENTRELINES_LAYER
-from ..results import LINE_FIELDS
-from ..vectors import FeatureWriter, read_features
+from ..geo import ground
+from ..geo.grid import Array, Grid, Window
+from ..geo.vector_writing import FeatureWriter
+from ..geo.vectors import read_features
+from ..shared.editing import LINE_FIELDS
+from ..shared.outputs import CENTRELINES_LAYER
 from .paths import Paths
 from .pieces import Piece
 

@@ -9,7 +9,7 @@ import numpy as np
 import shapely
 from scipy.spatial import KDTree
 
-from ..imagery.grid import Array
+from ..geo.grid import Array
 from .paths import distances_along
 
 #: Lines are sampled this many times within one tolerance.

@@ -11,7 +11,7 @@ import numpy as np
 import shapely
 from scipy.ndimage import map_coordinates
 
-from ..imagery.grid import Array
+from ..geo.grid import Array
 
 SMOOTHING_PX = 2.5
 

@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 import shapely
 
-from ..imagery.grid import Array, Window
+from ..geo.grid import Array, Window
 from .paths import distances_along
 
 #: Both sides of a border see the same ground, so their cut ends nearly always coincide.

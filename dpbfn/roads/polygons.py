@@ -9,11 +9,11 @@ import shapely
 from affine import Affine
 from rasterio.features import shapes
 
-from ..events import Feedback
-from ..imagery.grid import Array, Window, apply
+from ..geo.grid import Array, Window, apply
+from ..geo.vector_writing import FeatureWriter
 from ..labels import ROAD
-from ..requests import POLYGONS_LAYER
-from ..vectors import FeatureWriter
+from ..shared.events import Feedback
+from ..shared.outputs import POLYGONS_LAYER
 from .source import RoadSource
 
 #: A road network is one connected surface, too large for a GIS to draw as one polygon.

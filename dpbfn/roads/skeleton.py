@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from skimage.morphology import skeletonize
 
-from ..imagery.grid import Array
+from ..geo.grid import Array
 from .graph import Graph
 from .paths import Paths
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..imagery.grid import Array
+from ..geo.grid import Array
 from .graph import Graph
 from .paths import Paths, sample
 

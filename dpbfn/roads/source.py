@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..errors import InputError
-from ..imagery.files import grid_of, open_raster, reading
-from ..imagery.grid import Array, Grid, Window
+from ..geo.grid import Array, Grid, Window
+from ..imagery.opening import grid_of, open_raster, reading
 from ..imagery.writing import FORMAT_TAG, FORMAT_VERSION, THRESHOLD_TAG
 from ..labels import ROAD, UNLABELLED
-from ..labels.corrections import Corrections
-from ..levels import CERTAIN, NO_DATA, level_of
-from ..requests import Roads
+from ..labels.corrections import CorrectionPixels
+from ..shared.editing import Roads
+from ..shared.errors import InputError
+from ..shared.levels import CERTAIN, NO_DATA, level_of
 
 
 class Evidence(NamedTuple):
@@ -32,7 +32,7 @@ class MaskMaker:
     def __init__(self, grid: Grid, threshold: float, corrections: str | None = None) -> None:
         check_threshold(threshold)
         self.grid, self.threshold = grid, threshold
-        self.corrections = Corrections(corrections, grid)
+        self.corrections = CorrectionPixels(corrections, grid)
 
     def decide(self, window: Window, probability: Array) -> Evidence:
         missing = probability == NO_DATA

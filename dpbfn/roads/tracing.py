@@ -9,9 +9,9 @@ import numpy as np
 import shapely
 from skimage.graph import route_through_array
 
-from ..errors import InputError
-from ..imagery.grid import Array, Window
-from ..levels import CERTAIN, NO_DATA
+from ..geo.grid import Array, Window
+from ..shared.errors import InputError
+from ..shared.levels import CERTAIN, NO_DATA
 from .paths import Paths
 from .source import RoadSource
 

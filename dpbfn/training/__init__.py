@@ -1,1 +1,3 @@
 """Training: from labelled imagery to a model file."""
+
+from .. import environment  # noqa: F401

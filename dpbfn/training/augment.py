@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from ..imagery.grid import Array
+from ..geo.grid import Array
 
 LUMA = np.array([0.3, 0.5, 0.2])
 

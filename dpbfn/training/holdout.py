@@ -11,11 +11,11 @@ import numpy as np
 import shapely
 from affine import Affine
 
-from ..errors import InputError
-from ..imagery.grid import Array, Window, apply
+from ..geo.grid import Array, Window, apply
+from ..geo.shapes import burn
 from ..imagery.scene import fill_holes
-from ..imagery.shapes import burn
 from ..labels import ROAD, UNLABELLED
+from ..shared.errors import InputError
 from .store import NO_IMAGERY, Chunk, Store
 
 HELD_OUT_SHARE = 0.15
@@ -26,25 +26,27 @@ LEAST_ROAD_PX = 200
 MOST_OVERLAPPING = 20
 
 
-class Place(NamedTuple):
+class LabelledBlock(NamedTuple):
     chunk: Chunk
     window: Window
     labelled_px: int
     road_px: int
 
 
-def places_in(store: Store, tile_px: int, seed: int) -> list[Place]:
+def places_in(store: Store, tile_px: int, seed: int) -> list[LabelledBlock]:
     """Every labelled block of at most one tile, in a random order."""
     places = []
     for chunk in store.chunks:
         for window in chunk.window.split(tile_px):
             labels = store[chunk][window.slices][..., 3]
             if labelled := int(np.count_nonzero(labels <= ROAD)):
-                places.append(Place(chunk, window, labelled, int(np.count_nonzero(labels == ROAD))))
+                places.append(
+                    LabelledBlock(chunk, window, labelled, int(np.count_nonzero(labels == ROAD)))
+                )
     return [places[index] for index in np.random.default_rng(seed).permutation(len(places))]
 
 
-def problem_with(places: Sequence[Place], holding_out: bool = True) -> str | None:
+def problem_with(places: Sequence[LabelledBlock], holding_out: bool = True) -> str | None:
     """Why these labels cannot be trained on, if they cannot."""
     if not places:
         return "The labels do not overlap the imagery. Check the CRS of both, and the chosen area."
@@ -83,7 +85,7 @@ def hold_out(store: Store, tile_px: int, most: int, seed: int) -> Array:
     return tiles
 
 
-def cut_tiles(store: Store, places: Sequence[Place], tile_px: int) -> Array:
+def cut_tiles(store: Store, places: Sequence[LabelledBlock], tile_px: int) -> Array:
     """(N, tile, tile, 4). Each place has imagery around it, but only its own labels."""
     tiles = []
     for chunk, window, *_ in places:

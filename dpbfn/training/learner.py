@@ -14,11 +14,11 @@ import torch
 from timm.layers.attention import Attention
 from torch import Tensor
 
-from ..errors import is_out_of_memory
-from ..imagery.grid import Array
-from ..inference.gpu import OnBytes
-from ..nn.loss import supervised_loss
-from ..nn.network import DPBFN
+from ..geo.grid import Array
+from ..model.loss import supervised_loss
+from ..model.network import DPBFN
+from ..model.on_bytes import OnBytes
+from ..shared.errors import is_out_of_memory
 from .muon import Muon
 from .recipes import Recipe
 from .sampling import Batch

@@ -16,15 +16,15 @@ from typing import Any
 import numpy as np
 import torch
 
-from .. import pictures
-from ..errors import CancelledError, InputError
-from ..events import Feedback, Notice, Progress, TrainingPoint
-from ..files import staged_file
-from ..imagery.grid import Array
+from ..geo.grid import Array
+from ..imagery import pictures
 from ..labels import NOT_ROAD, ROAD
-from ..levels import CERTAIN, level_of
 from ..requests import Train
-from ..results import duration
+from ..shared.errors import CancelledError, InputError
+from ..shared.events import Feedback, Notice, Progress, TrainingPoint
+from ..shared.levels import CERTAIN, level_of
+from ..shared.results import duration
+from ..shared.staging import staged_file
 from .learner import Learner
 from .recipes import Recipe
 from .sampling import Batch, Sampler

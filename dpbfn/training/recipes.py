@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ..nn.loss import PAPER_EDGE_GAIN
+from ..model.loss import PAPER_EDGE_GAIN
 from ..requests import IMAGENET, Train
 
 WARM_UP_STEPS = 20
@@ -26,7 +26,7 @@ class Recipe:
     #: The loss's weight at a road's edge, over its weight of 1 elsewhere.
     edge_gain: float = 1.5
     #: How many rounds of changes in colour and sharpness a crop gets, on average.
-    look_rounds: float = 0.75
+    augmentation: float = 0.75
     #: Every other batch is of half-size crops.
     mixed_sizes: bool = True
     #: Cut the rate to a tenth after each such number of epochs, in place of the linear decay.
@@ -47,7 +47,7 @@ class Recipe:
 FROM_IMAGENET = Recipe(2e-3, batch_size=8, gpu_batch_size=32)
 FINE_TUNING = Recipe(1e-3, batch_size=4, gpu_batch_size=16)
 #: With steps to spare, larger batches spend less on the optimiser, and harder crops pay off.
-LONG = Recipe(1.5e-3, batch_size=16, gpu_batch_size=32, look_rounds=1.5)
+LONG = Recipe(1.5e-3, batch_size=16, gpu_batch_size=32, augmentation=1.5)
 PAPER = Recipe(
     1e-4,
     batch_size=2,

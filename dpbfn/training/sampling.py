@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from ..imagery.grid import Array
+from ..geo.grid import Array
 from ..imagery.scene import fill_holes
 from ..labels import ROAD
 from .augment import vary_look
@@ -39,11 +39,11 @@ class Sampler:
         weights: Sequence[float | None],
         tile_px: int,
         seed: int,
-        look_rounds: float = 0,
+        augmentation: float = 0,
     ) -> None:
         """A dataset with no weight gets the square root of its share of the labelled ground."""
         self._store, self._tile_px, self._seed = store, tile_px, seed
-        self._look_rounds = look_rounds
+        self._augmentation = augmentation
         cells = [_cells(store[chunk][..., 3]) for chunk in store.chunks]
         self._chunk = np.repeat(np.arange(len(cells)), [len(found) for found in cells])
         self._cells = np.concatenate(cells)
@@ -92,7 +92,7 @@ class Sampler:
         state = warp(labels, cv2.INTER_NEAREST)
         road = warp((labels == ROAD) * np.uint8(255), cv2.INTER_LINEAR)
         rgb = warp(cv2.cvtColor(near, cv2.COLOR_RGBA2RGB), cv2.INTER_LINEAR)
-        rgb = vary_look(rgb, rng, self._look_rounds)
+        rgb = vary_look(rgb, rng, self._augmentation)
         return fill_holes(rgb, state != NO_IMAGERY), road, (state <= ROAD).astype(np.uint8)
 
 

@@ -10,14 +10,14 @@ from typing import Literal
 
 import numpy as np
 
-from ..events import Feedback
-from ..files import staged
-from ..imagery import ground
-from ..imagery.grid import Array, Window
+from ..geo import ground
+from ..geo.grid import Array, Window
 from ..inputs import Pair
 from ..labels import ROAD, UNLABELLED
 from ..labels.pairs import labelled_scenes
-from ..serial import from_plain
+from ..shared.events import Feedback
+from ..shared.serial import from_plain
+from ..shared.staging import staged
 
 CHUNK_PX = 2048
 #: In the label channel, beside road, not road and unlabelled: the imagery has no data here.

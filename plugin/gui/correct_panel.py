@@ -9,16 +9,16 @@ from qgis.PyQt.QtCore import QEvent, QObject, QSize, Qt
 from qgis.PyQt.QtGui import QKeySequence
 from qgis.PyQt.QtWidgets import QAction, QGroupBox, QPushButton, QToolButton
 
-from ...dpbfn.requests import WarmUpEditing
+from ...dpbfn.shared.editing import WarmUpEditing
 from .. import settings
 from ..common import icon, tr
-from ..extraction import ensure_pixel_size
 from ..runtime.engine import interpreter
 from ..tools import map_tools
-from ..tools.editor import Editor
 from ..tools.review import Review
-from ..workbench import Workbench
+from ..workbench.bench import Workbench
+from ..workbench.editor import Editor
 from . import widgets
+from .consent import ensure_pixel_size
 from .export_actions import ExportActions
 
 NEED_A_RESULT = ("trace", "remove", "review")
@@ -148,7 +148,7 @@ class CorrectPanel(QGroupBox):
         layer = self._bench.needs_imagery()
         if ensure_pixel_size(self._bench, layer):
             self._bench.library.show_corrections(layer)
-            if self._bench.run is not None and interpreter() is not None:
+            if self._bench.result is not None and interpreter() is not None:
                 self._bench.ask(WarmUpEditing())
             self.hint.setText(self._hints[tool.name])
             self._canvas.setMapTool(tool)
@@ -164,23 +164,23 @@ class CorrectPanel(QGroupBox):
 
     def _show_state(self) -> None:
         bench, history = self._bench, self._history()
-        subject = (bench.imagery and bench.imagery.id(), bench.run and bench.run.id)
-        same_imagery = subject[0] == self._subject[0] and bench.run is not None
+        subject = (bench.imagery and bench.imagery.id(), bench.result and bench.result.id)
+        same_imagery = subject[0] == self._subject[0] and bench.result is not None
         if subject != self._subject and (self.review.isActive() or not same_imagery):
             for tool in self.tools.values():
                 self._canvas.unsetMapTool(tool)
         self._subject = subject
         for name, tool in self.tools.items():
-            usable = bench.run is not None or name not in NEED_A_RESULT
+            usable = bench.result is not None or name not in NEED_A_RESULT
             tool.action().setEnabled(bench.imagery is not None and usable)
         self.undo.setEnabled(history is not None and history.canUndo())
         self.redo.setEnabled(history is not None and history.canRedo())
-        self.export.setEnabled(bench.run is not None or history is not None)
+        self.export.setEnabled(bench.result is not None or history is not None)
         self.more.setEnabled(bench.imagery is not None)
         self.answers.setVisible(self.review.isActive())
         if self.active_tool is None:
             self.hint.setText(tr("Extract roads first, or label from scratch with Brush and Draw."))
-        self.hint.setVisible(self.active_tool is not None or bench.run is None)
+        self.hint.setVisible(self.active_tool is not None or bench.result is None)
 
 
 def _tool_button(action: QAction) -> QToolButton:

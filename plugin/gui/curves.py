@@ -6,8 +6,8 @@ from qgis.PyQt.QtCore import QPointF, QRectF, Qt
 from qgis.PyQt.QtGui import QColor, QPainter, QPaintEvent, QPen, QPolygonF
 from qgis.PyQt.QtWidgets import QWidget
 
-from ...dpbfn.events import TrainingPoint
-from ...dpbfn.results import duration
+from ...dpbfn.shared.events import TrainingPoint
+from ...dpbfn.shared.results import duration
 from ..common import tr
 
 Series = list[tuple[float, float]]

@@ -7,7 +7,7 @@ from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtWidgets import QFrame, QVBoxLayout, QWidget
 
 from ..common import NAME, tr
-from ..workbench import Workbench
+from ..workbench.bench import Workbench
 from . import widgets
 from .correct_panel import CorrectPanel
 from .extract_panel import ExtractPanel

@@ -5,23 +5,26 @@ from __future__ import annotations
 import html
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from qgis.core import Qgis, QgsProject, QgsRasterLayer
 from qgis.PyQt.QtWidgets import QFileDialog, QInputDialog, QWidget
 
-from ...dpbfn.errors import InputError
-from ...dpbfn.requests import CENTRELINES_LAYER, Derive
-from ...dpbfn.results import Files
-from .. import operations, settings
+from ...dpbfn.shared.editing import Roads
+from ...dpbfn.shared.errors import InputError
+from ...dpbfn.shared.outputs import CENTRELINES_LAYER
+from ...dpbfn.shared.results import Files
+from .. import settings
 from ..common import NAME, tr
-from ..extraction import source_of
 from ..layers import areas, styles
 from ..layers.files import open_vector
 from ..layers.imagery import ImagerySource, is_imagery
-from ..project.records import CENTRELINES, MASK, POLYGONS
-from ..workbench import Workbench
+from ..operations.exports import derive_from_corrections, export_dataset, refuse_open_files
+from ..operations.extraction import resolution_of
+from ..operations.pairs import area_of_corrections
+from ..project.records import CENTRELINES, MASK, POLYGONS, derive_request
+from ..workbench.bench import Workbench
 from . import prompts, widgets
+from .consent import source_of
 
 VECTORS = {".gpkg": "GeoPackage", ".geojson": "GeoJSON", ".shp": "Shapefile"}
 
@@ -60,13 +63,16 @@ class ExportActions:
         )
         if path is None:
             return
-        operations.refuse_open_files(QgsProject.instance(), path)
-        outputs: dict[str, Any] = {part: str(path), "overwrite": True}
-        if bench.run is not None:
-            request = Derive(bench.library.roads(bench.run), **outputs)
+        refuse_open_files(QgsProject.instance(), path)
+        if bench.result is not None:
+            request = derive_request(
+                bench.library.roads(bench.result), {part: path}, overwrite=True
+            )
             bench.ask(request, then or self._announce, tr("Exporting roads"))
         elif (found := self._corrected_imagery()) is not None:
-            work = partial(operations.derive_from_corrections, bench.engine, *found, **outputs)
+            source, corrections = found
+            request = derive_request(Roads("", None, corrections), {part: path}, overwrite=True)
+            work = partial(derive_from_corrections, bench.engine, source, request)
             bench.start(work, then or self._announce, tr("Exporting roads"))
 
     def _export_dataset(self) -> None:
@@ -76,7 +82,7 @@ class ExportActions:
             self._parent, tr("Choose an empty folder"), str(self._home)
         )
         if folder:
-            work = partial(operations.export_dataset, self._bench.engine, *found, folder)
+            work = partial(export_dataset, self._bench.engine, *found, folder)
             self._bench.start(work, self._announce, tr("Exporting a training dataset"))
 
     def _corrected_imagery(self) -> tuple[ImagerySource, str] | None:
@@ -88,8 +94,8 @@ class ExportActions:
                     "reviewed."
                 )
             )
-        area = operations.area_of_corrections(corrections.path, layer)
-        source = source_of(self._bench, layer, area, operations.resolution_of(settings.MODEL.get()))
+        area = area_of_corrections(corrections.path, layer)
+        source = source_of(self._bench, layer, area, resolution_of(settings.MODEL.get()))
         return (source, str(corrections.path)) if source else None
 
     def _announce(self, files: Files) -> None:
@@ -107,11 +113,11 @@ class ExportActions:
     def _compare(self) -> None:
         import processing  # QGIS's own plugin, which may load after this one
 
-        library, run = self._bench.library, self._bench.needs_run()
-        shown = library.legend.layers(run, CENTRELINES)
+        library, result = self._bench.library, self._bench.needs_result()
+        shown = library.legend.layers(result, CENTRELINES)
         found = {"FOUND": shown[0].id()} if shown else {}
         processing.execAlgorithmDialog(
-            "dpbfn:compare", {**found, "COVERAGE": str(library.probability(run))}
+            "dpbfn:compare", {**found, "COVERAGE": str(library.probability(result))}
         )
 
     def _share(self) -> None:
@@ -131,7 +137,7 @@ class ExportActions:
         name, accepted = QInputDialog.getItem(self._parent, NAME, question, names, 0, False)
         if accepted:
             bench.library.share_corrections(layer, [layer, *others][names.index(name)])
-            bench.choose_run(bench.run)
+            bench.choose_result(bench.result)
 
     def _clear(self) -> None:
         layer, corrections = self._bench.needs_imagery(), self._bench.corrections

@@ -8,18 +8,21 @@ from qgis.core import Qgis, QgsGeometry, QgsProject
 from qgis.PyQt.QtCore import QTimer
 from qgis.PyQt.QtWidgets import QCheckBox, QGroupBox
 
-from ...dpbfn.errors import InputError
-from ...dpbfn.requests import WarmUp
-from ...dpbfn.results import DeviceInUse
+from ...dpbfn.shared.errors import InputError
+from ...dpbfn.shared.health import WarmUp
+from ...dpbfn.shared.results import Cost, DeviceInUse
 from .. import settings
 from ..common import icon, tr
-from ..extraction import Extractor
 from ..layers import areas
 from ..layers.imagery import topmost_visible
+from ..operations.extraction import resolution_of
+from ..project.records import Result
 from ..runtime.engine import interpreter
 from ..runtime.jobs import Job
-from ..workbench import Workbench
-from . import widgets
+from ..workbench.bench import Workbench
+from ..workbench.extractor import Extractor
+from . import prompts, widgets
+from .consent import source_of
 from .model_picker import ModelPicker
 from .result_panel import ResultPanel
 
@@ -147,11 +150,21 @@ class ExtractPanel(QGroupBox):
             )
         return areas.of_layer(polygons, layer, selected)
 
-    def _extract(self) -> None:
-        self.extractor.extract(self._chosen_area(), self.models.model)
+    def _extract(self, extends: Result | None = None) -> None:
+        if self.extractor.job is not None:
+            return
+        layer, model = self._bench.needs_imagery(), self.models.model
+        if source := source_of(self._bench, layer, self._chosen_area(), resolution_of(model)):
+            self.extractor.extract(source, model, extends, self._agrees)
 
     def _extend(self) -> None:
-        self.extractor.extract(self._chosen_area(), self.models.model, self._bench.needs_run())
+        self._extract(self._bench.needs_result())
+
+    def _agrees(self, cost: Cost) -> bool:
+        question = tr(
+            "{0}. Go on?\n\nIf you cancel, the same extraction later resumes where it stopped."
+        )
+        return prompts.confirm(self, question.format(cost))
 
     def _on_started(self, job: Job) -> None:
         self.progress.follow(job)

@@ -6,18 +6,19 @@ from pathlib import Path
 
 from qgis.PyQt.QtWidgets import QComboBox, QFileDialog, QHBoxLayout, QInputDialog, QWidget
 
-from ...dpbfn.description import SUFFIX, model_path
-from .. import models, settings
+from ...dpbfn.shared.description import BUNDLED, SUFFIX, model_path
+from .. import settings
 from ..common import NAME, tr
 from ..layers.files import copy_file
-from ..workbench import Workbench
+from ..project import models
+from ..workbench.bench import Workbench
 from . import prompts, widgets
 
 
 def fill_with_models(combo: QComboBox, chosen: str) -> None:
-    """An item's data is its model's path, or "" for the bundled model."""
+    """An item's data is its model's path, or `BUNDLED`."""
     combo.clear()
-    combo.addItem(tr("Bundled model"), "")
+    combo.addItem(tr("Bundled model"), BUNDLED)
     for path in models.installed():
         combo.addItem(path.stem, str(path))
     combo.setCurrentIndex(max(combo.findData(chosen), 0))
@@ -47,14 +48,14 @@ class ModelPicker(QWidget):
         self._show(settings.MODEL.get())
 
     @property
-    def model(self) -> str | None:
-        return self.combo.currentData() or None
+    def model(self) -> str:
+        return self.combo.currentData()
 
     def _show(self, chosen: str) -> None:
         fill_with_models(self.combo, chosen)
         settings.MODEL.set(self.combo.currentData())
         for action in self.manage.menu().actions()[2:]:
-            action.setEnabled(self.model is not None)
+            action.setEnabled(self.model != BUNDLED)
 
     def _import(self) -> None:
         name, _ = QFileDialog.getOpenFileName(self, tr("Import a model"), "", f"{NAME} (*{SUFFIX})")
@@ -81,4 +82,4 @@ class ModelPicker(QWidget):
             self, tr("Delete the model {0}? This cannot be undone.").format(path.stem)
         ):
             path.unlink()
-            self._bench.models_changed.emit("")
+            self._bench.models_changed.emit(BUNDLED)

@@ -11,13 +11,13 @@ from qgis.PyQt.QtCore import QT_VERSION_STR
 from qgis.PyQt.QtWidgets import QApplication, QWidget
 
 from ...dpbfn import __version__
-from ...dpbfn.errors import DpbfnError
-from ...dpbfn.events import Feedback
-from ...dpbfn.requests import Diagnose
+from ...dpbfn.shared.errors import DpbfnError
+from ...dpbfn.shared.events import Feedback
+from ...dpbfn.shared.health import Diagnose
 from .. import settings
 from ..common import NAME, tr
+from ..install.hardware import find_gpu
 from ..runtime.engine import Engine, installation, named_interpreter
-from ..runtime.hardware import find_gpu
 from . import prompts, widgets
 
 if TYPE_CHECKING:

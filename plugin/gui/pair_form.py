@@ -6,22 +6,21 @@ from qgis.core import Qgis, QgsGeometry, QgsMapLayer, QgsRasterLayer, QgsVectorL
 from qgis.gui import QgsFieldComboBox
 from qgis.PyQt.QtWidgets import QWidget
 
-from ...dpbfn.corrections_format import REVIEWED
-from ...dpbfn.errors import InputError
 from ...dpbfn.inputs import DEFAULT_WIDTH_M
-from .. import operations
+from ...dpbfn.shared.corrections_format import REVIEWED
+from ...dpbfn.shared.errors import InputError
 from ..common import tr
-from ..extraction import source_of
 from ..layers import areas
 from ..layers.files import open_raster
 from ..layers.geometry import as_area
 from ..layers.imagery import ROLE
 from ..layers.labels import LabelSource
-from ..operations import PairSource
+from ..operations.pairs import PairSource, area_of_corrections
 from ..project.corrections import Corrections
 from ..project.records import MASK
-from ..workbench import Workbench
+from ..workbench.bench import Workbench
 from . import widgets
+from .consent import source_of
 
 IN_REVIEWED, IN_EXTENT, IN_VIEW, IN_POLYGONS = "reviewed", "extent", "view", "polygons"
 
@@ -92,7 +91,7 @@ class PairForm(QWidget):
         complete = self._complete_area(imagery, layer, corrections)
         needed = complete
         if corrections is not None:
-            needed = complete.combine(operations.area_of_corrections(corrections.path, imagery))
+            needed = complete.combine(area_of_corrections(corrections.path, imagery))
         if (source := source_of(self._bench, imagery, needed, resolution_m)) is None:
             return None
         path = corrections and corrections.path
@@ -106,15 +105,17 @@ class PairForm(QWidget):
 
     def _result_mask(self, imagery: QgsRasterLayer) -> QgsMapLayer:
         bench, library = self._bench, self._bench.library
-        runs = [run for run in library.runs if run.imagery == library.key_of(imagery)]
-        if not runs:
+        results = [
+            result for result in library.results if result.imagery == library.key_of(imagery)
+        ]
+        if not results:
             raise InputError(
                 tr("{0} has no result yet. Extract roads, or choose other labels.").format(
                     imagery.name()
                 )
             )
-        run = bench.run if bench.run in runs else runs[-1]
-        mask = open_raster(library.path(run, MASK), run.name)
+        result = next((one for one in results if one is bench.result), results[-1])
+        mask = open_raster(library.path(result, MASK), result.name)
         mask.setCustomProperty(ROLE, MASK)
         return mask
 

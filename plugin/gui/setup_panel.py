@@ -7,14 +7,14 @@ from functools import partial
 from qgis.core import Qgis
 from qgis.PyQt.QtWidgets import QGroupBox, QVBoxLayout
 
-from ...dpbfn.errors import DpbfnError
-from ...dpbfn.events import Feedback
-from ...dpbfn.results import DeviceInUse
+from ...dpbfn.shared.errors import DpbfnError
+from ...dpbfn.shared.events import Feedback
+from ...dpbfn.shared.results import DeviceInUse
 from ..common import tr
-from ..runtime import installer
+from ..install import installer
 from ..runtime.engine import installation, interpreter
 from ..runtime.jobs import Work
-from ..workbench import Workbench
+from ..workbench.bench import Workbench
 from . import widgets
 
 
@@ -43,7 +43,7 @@ class SetupPanel(QGroupBox):
     def remove(self) -> None:
         self._change_engine(lambda _: installation().remove(), tr("Removing the road engine"))
 
-    def _change_engine(self, work: Work, title: str) -> None:
+    def _change_engine(self, work: Work[DeviceInUse | None], title: str) -> None:
         def without_workers(feedback: Feedback) -> DeviceInUse | None:
             self._bench.engine.close()  # Windows cannot replace files that are in use
             return work(feedback)
@@ -67,7 +67,7 @@ class SetupPanel(QGroupBox):
         self.button.setVisible(not busy)
         if self.isHidden() or busy:
             return
-        if installation().was_proven:
+        if installation().was_verified:
             self.text.setText(
                 tr(
                     "The engine's libraries must be brought up to date. Only what changed is "

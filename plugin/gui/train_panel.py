@@ -7,15 +7,18 @@ from typing import TYPE_CHECKING
 
 from qgis.PyQt.QtWidgets import QGroupBox
 
-from ...dpbfn.events import Feedback
 from ...dpbfn.requests import Explain
-from ...dpbfn.results import Files
-from .. import operations, settings
+from ...dpbfn.shared.description import BUNDLED
+from ...dpbfn.shared.events import Feedback
+from ...dpbfn.shared.results import Files
+from .. import settings
 from ..common import icon, tr
-from ..extraction import source_of
 from ..layers import areas
-from ..workbench import Workbench
+from ..operations.extraction import resolution_of
+from ..operations.scratch import scratch_folder
+from ..workbench.bench import Workbench
 from . import widgets
+from .consent import source_of
 
 if TYPE_CHECKING:
     from .training_dialog import TrainingDialog
@@ -65,19 +68,21 @@ class TrainPanel(QGroupBox):
     def _evaluate(self) -> None:
         import processing  # QGIS's own plugin, which may load after this one
 
-        values = {"INPUT": self._bench.needs_imagery().id(), "MODEL": settings.MODEL.get() or None}
+        values = {"INPUT": self._bench.needs_imagery().id()}
+        if (model := settings.MODEL.get()) != BUNDLED:
+            values["MODEL"] = model
         processing.execAlgorithmDialog("dpbfn:evaluate", values)
 
     def _explain(self) -> None:
-        bench, layer, model = self._bench, self._bench.needs_imagery(), settings.MODEL.get() or None
+        bench, layer, model = self._bench, self._bench.needs_imagery(), settings.MODEL.get()
         area = areas.in_view(bench.iface.mapCanvas(), layer)
-        if (source := source_of(bench, layer, area, operations.resolution_of(model))) is None:
+        if (source := source_of(bench, layer, area, resolution_of(model))) is None:
             return
         bench.library.remember(layer)
         folder, device = bench.library.new_folder("heat"), settings.DEVICE.get()
 
         def work(feedback: Feedback) -> Files:
-            with operations.scratch_folder() as scratch:
+            with scratch_folder() as scratch:
                 imagery = source.imagery(scratch, feedback)
                 return bench.engine.run(
                     Explain(imagery, str(folder), model, source.area, device), feedback
@@ -93,6 +98,6 @@ class TrainPanel(QGroupBox):
 
     def _show_state(self) -> None:
         has_imagery = self._bench.imagery is not None
-        self.hint.setVisible(self._bench.run is None)
+        self.hint.setVisible(self._bench.result is None)
         self.evaluate.setEnabled(has_imagery)
         self.explain.setEnabled(has_imagery and self.progress.job is None)

@@ -4,21 +4,24 @@ from __future__ import annotations
 
 from functools import partial
 from pathlib import Path
+from typing import Callable
 
 from qgis.core import Qgis
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtGui import QImage, QPixmap, QShowEvent
 from qgis.PyQt.QtWidgets import QDialog, QDialogButtonBox, QLabel, QTabWidget, QVBoxLayout
 
-from ...dpbfn.errors import DpbfnError
-from ...dpbfn.events import Event, Notice, TrainingPoint
-from ...dpbfn.results import LabelSummary, Training
-from .. import settings, training
+from ...dpbfn.shared.errors import DpbfnError
+from ...dpbfn.shared.events import Event, Notice, TrainingPoint
+from ...dpbfn.shared.operation import R
+from ...dpbfn.shared.results import LabelSummary, Training
+from .. import settings
 from ..common import icon, log, tr
-from ..operations import PairSource
+from ..operations import training
+from ..operations.pairs import PairSource
+from ..operations.training import TrainingRun
 from ..runtime.jobs import Job, Work
-from ..training import TrainingRun
-from ..workbench import Workbench
+from ..workbench.bench import Workbench
 from . import prompts, widgets
 from .curves import Curves
 from .pair_form import PairForm
@@ -143,8 +146,8 @@ class TrainingDialog(QDialog):
 
     def _train(self) -> None:
         if sources := self._sources():
-            name, options = self.settings.name.text(), self.settings.options
-            work = partial(TrainingRun.new().begin, self._bench.engine, sources, name, **options)
+            name, request = self.settings.name.text(), self.settings.request
+            work = partial(TrainingRun.new().begin, self._bench.engine, sources, name, request)
             self._start(work, self._on_trained, is_training=True)
 
     def _resume(self) -> None:
@@ -163,7 +166,7 @@ class TrainingDialog(QDialog):
             self.job.feedback.finish_early.set()
             self.stop.setEnabled(False)
 
-    def _start(self, work: Work, then: widgets.Slot, is_training: bool = False) -> None:
+    def _start(self, work: Work[R], then: Callable[[R], None], is_training: bool = False) -> None:
         title = tr("Training a road model") if is_training else tr("Reading the labels")
         self.job, self._is_training = self._bench.jobs.start(work, then, title), is_training
         self.job.reported.connect(self._on_event)

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from qgis.gui import QgsDoubleSpinBox
 from qgis.PyQt.QtWidgets import QCheckBox, QLineEdit, QSpinBox, QWidget
 
-from ...dpbfn.description import BUNDLED
-from ...dpbfn.requests import IMAGENET
-from .. import settings, training
+from ...dpbfn.requests import IMAGENET, Train
+from ...dpbfn.shared.description import BUNDLED
+from .. import settings
 from ..common import tr
+from ..operations import training
 from . import widgets
 from .model_picker import fill_with_models
 
@@ -64,7 +63,7 @@ class TrainingSettings(QWidget):
         self.list_models()
 
     def list_models(self, *_: object) -> None:
-        chosen = self.start.currentData() or ""
+        chosen = self.start.currentData() or BUNDLED
         fill_with_models(self.start, chosen)
         self.start.addItem(tr("Scratch (downloads up to 180 MB, and needs hours)"), IMAGENET)
         self.start.setCurrentIndex(max(self.start.findData(chosen), 0))
@@ -74,18 +73,20 @@ class TrainingSettings(QWidget):
         return training.resolution_for(self._start, self.resolution.value())
 
     @property
-    def options(self) -> dict[str, Any]:
-        """Fields of the engine's `Train` request."""
-        return {
-            "start": self._start,
-            "minutes": self.minutes.value(),
-            "preset": self.preset.currentData() if self._start == IMAGENET else None,
-            "resolution_m": self.resolution_m,
-            "device": self.device.currentData(),
-            "seed": self.seed.value(),
-            "paper_recipe": self.paper_recipe.isChecked(),
-        }
+    def request(self) -> Train:
+        """It has no datasets or output yet."""
+        return Train(
+            (),
+            "",
+            self._start,
+            self.minutes.value(),
+            preset=self.preset.currentData() if self._start == IMAGENET else None,
+            resolution_m=self.resolution_m,
+            device=self.device.currentData(),
+            seed=self.seed.value(),
+            paper_recipe=self.paper_recipe.isChecked(),
+        )
 
     @property
     def _start(self) -> str:
-        return self.start.currentData() or BUNDLED
+        return self.start.currentData()

@@ -25,8 +25,8 @@ from qgis.PyQt.QtWidgets import (
     QWidget,
 )
 
-from ...dpbfn.events import Event, Progress
-from ...dpbfn.results import duration
+from ...dpbfn.shared.events import Event, Progress
+from ...dpbfn.shared.results import duration
 from ..common import tr
 from ..layers.imagery import ROLE
 from ..runtime.jobs import Job

@@ -16,7 +16,7 @@ from qgis.core import (
 )
 from qgis.gui import QgsMapCanvas
 
-from ...dpbfn.errors import InputError
+from ...dpbfn.shared.errors import InputError
 from ..common import tr
 from .geometry import polygonal, reprojected
 

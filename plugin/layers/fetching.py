@@ -15,11 +15,11 @@ import numpy as np
 from osgeo import gdal
 from qgis.core import QgsGeometry, QgsRasterLayer, QgsRectangle
 
-from ...dpbfn.errors import InputError, OutputError
-from ...dpbfn.events import Feedback, Notice
-from ...dpbfn.fingerprints import fingerprint
-from ...dpbfn.imagery_rules import refuse_coarse
 from ...dpbfn.inputs import Imagery
+from ...dpbfn.shared.errors import InputError, OutputError
+from ...dpbfn.shared.events import Feedback, Notice
+from ...dpbfn.shared.fingerprints import fingerprint
+from ...dpbfn.shared.imagery_rules import refuse_coarse
 from ..common import tr
 from .geometry import Ground
 from .provider_reader import TILE_PX, ProviderReader

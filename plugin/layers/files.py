@@ -28,8 +28,8 @@ from qgis.core import (
 from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QMetaType
 
-from ...dpbfn.errors import OutputError
-from ...dpbfn.files import staged_file
+from ...dpbfn.shared.errors import OutputError
+from ...dpbfn.shared.staging import staged_file
 from ..common import tr
 
 

@@ -16,8 +16,8 @@ from qgis.core import (
 )
 from qgis.PyQt.QtGui import QTransform
 
-from ...dpbfn.errors import InputError
 from ...dpbfn.inputs import Area
+from ...dpbfn.shared.errors import InputError
 from ..common import tr
 
 

@@ -17,9 +17,9 @@ from qgis.core import (
     QgsSingleBandGrayRenderer,
 )
 
-from ...dpbfn.errors import InputError, PixelSizeNeededError
-from ...dpbfn.events import Feedback
 from ...dpbfn.inputs import Imagery
+from ...dpbfn.shared.errors import InputError, PixelSizeNeededError
+from ...dpbfn.shared.events import Feedback
 from ..common import tr
 from . import areas
 from .fetching import Fetch
@@ -55,7 +55,8 @@ class ImagerySource:
         ground = ground_of(layer, region, pixel_size_m)
         self.area_km2 = ground.km2(region)
         path = _local_path(layer)
-        self._imagery = Imagery(
+        #: It has no path yet, where QGIS must read the layer.
+        self.described = Imagery(
             path or "",
             wkt_of(layer.crs()),
             _bands(layer),
@@ -63,17 +64,17 @@ class ImagerySource:
             pixel_size_m,
             name=self.name if path is None else f"{self.name} ({path})",
         )
-        self.fetch = None if path else Fetch(layer, self._imagery, region, ground, resolution_m)
+        self.fetch = None if path else Fetch(layer, self.described, region, ground, resolution_m)
         self.area = None if path and area is None else as_area(region, layer.crs())
 
     def imagery(self, folder: Path, feedback: Feedback) -> Imagery:
         """What QGIS must read is written under `folder`."""
         if self.fetch is None:
-            return self._imagery
+            return self.described
         path = self.fetch.run(folder, feedback)
-        pixel_m = self._imagery.pixel_size_m and self.resolution_m
+        pixel_m = self.described.pixel_size_m and self.resolution_m
         return replace(
-            self._imagery,
+            self.described,
             path=str(path),
             bands=None,
             nodata=None,

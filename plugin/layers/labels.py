@@ -15,9 +15,9 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QMetaType
 
-from ...dpbfn.errors import InputError
-from ...dpbfn.events import Feedback
-from ...dpbfn.inputs import DEFAULT_WIDTH_M, FEATURE_ID_FIELD, Labels
+from ...dpbfn.inputs import DEFAULT_WIDTH_M, FEATURE_ID_FIELD, Labels, Lines
+from ...dpbfn.shared.errors import InputError
+from ...dpbfn.shared.events import Feedback
 from ..common import tr
 from .files import copy_file, new_table
 from .geometry import wkt_of
@@ -47,6 +47,10 @@ class LabelSource:
             raise InputError(
                 tr("The mask {0} must be a file. Export it as a GeoTIFF.").format(layer.name())
             )
+
+    def lines(self, path: Path, feedback: Feedback) -> Lines:
+        labels = self.labels(path, feedback)
+        return Lines(labels.path, labels.crs, name=labels.name)
 
     def labels(self, path: Path, feedback: Feedback) -> Labels:
         """Vector features are written to `path`, a GeoPackage."""

@@ -10,9 +10,9 @@ from osgeo import gdal
 from qgis.core import Qgis, QgsRasterBlockFeedback, QgsRasterLayer, QgsRectangle
 from qgis.PyQt.QtCore import QThread
 
-from ...dpbfn.events import Feedback
-from ...dpbfn.imagery_rules import is_true_alpha, untagged_bands
 from ...dpbfn.inputs import Imagery
+from ...dpbfn.shared.events import Feedback
+from ...dpbfn.shared.imagery_rules import is_true_alpha, untagged_bands
 
 ATTEMPTS = 3
 TILE_PX = 256

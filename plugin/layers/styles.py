@@ -22,19 +22,25 @@ from qgis.core import (
 )
 from qgis.PyQt.QtGui import QColor, QPainter
 
-from ...dpbfn import corrections_format as layout
-from ...dpbfn.levels import CERTAIN, level_of
-from ...dpbfn.results import CORRECT, FALSE, MATCHED, MISSED, NEW, NOT_SEEN
+from ...dpbfn.shared import corrections_format as layout
+from ...dpbfn.shared.comparing import MATCHED, NEW, NOT_SEEN
+from ...dpbfn.shared.levels import CERTAIN, level_of
+from ...dpbfn.shared.results import CORRECT, FALSE, MISSED
 from ..common import tr
 
-ROAD, CORRECTED, REMOVED, BRIDGE = "#ffc400", "#2ee6a0", "#ff3b5c", "#00e5ff"
-LINE = "#e6194b"
+ROAD_COLOUR, CORRECTED_COLOUR, REMOVED_COLOUR, BRIDGE_COLOUR = (
+    "#ffc400",
+    "#2ee6a0",
+    "#ff3b5c",
+    "#00e5ff",
+)
+LINE_COLOUR = "#e6194b"
 OPACITY = 0.55
 CLEAR = QColor(0, 0, 0, 0)
 
 
 def mask(layer: QgsRasterLayer) -> None:
-    classes = [QgsPalettedRasterRenderer.Class(1, QColor(ROAD), tr("Road"))]
+    classes = [QgsPalettedRasterRenderer.Class(1, QColor(ROAD_COLOUR), tr("Road"))]
     layer.setRenderer(QgsPalettedRasterRenderer(layer.dataProvider(), 1, classes))
     layer.setOpacity(OPACITY)
 
@@ -42,7 +48,7 @@ def mask(layer: QgsRasterLayer) -> None:
 def probability(layer: QgsRasterLayer, threshold: float) -> None:
     """Just like the mask at `threshold`."""
     edge = (level_of(threshold) - 0.5) / CERTAIN
-    stops = [(edge, CLEAR, tr("Not road")), (math.inf, QColor(ROAD), tr("Road"))]
+    stops = [(edge, CLEAR, tr("Not road")), (math.inf, QColor(ROAD_COLOUR), tr("Road"))]
     _shade(layer, Qgis.ShaderInterpolationMethod.Discrete, stops, OPACITY)
 
 
@@ -64,21 +70,24 @@ def errors(layer: QgsRasterLayer) -> None:
 
 
 def centrelines(layer: QgsVectorLayer) -> None:
-    kinds = [(0, _line(LINE), tr("Road")), (1, _line(BRIDGE, width_mm=0.7), tr("Bridged gap"))]
+    kinds = [
+        (0, _line(LINE_COLOUR), tr("Road")),
+        (1, _line(BRIDGE_COLOUR, width_mm=0.7), tr("Bridged gap")),
+    ]
     _categorise(layer, 'if("bridged", 1, 0)', kinds)
 
 
 def comparison(layer: QgsVectorLayer) -> None:
     kinds = [
         (MATCHED, _line("#f0f0f0"), tr("Matched")),
-        (NEW, _line(CORRECTED, width_mm=0.8), tr("New")),
-        (NOT_SEEN, _line(REMOVED, width_mm=0.8), tr("Not seen")),
+        (NEW, _line(CORRECTED_COLOUR, width_mm=0.8), tr("New")),
+        (NOT_SEEN, _line(REMOVED_COLOUR, width_mm=0.8), tr("Not seen")),
     ]
     _categorise(layer, "status", kinds)
 
 
 def polygons(layer: QgsVectorLayer) -> None:
-    layer.setRenderer(QgsSingleSymbolRenderer(_fill(ROAD)))
+    layer.setRenderer(QgsSingleSymbolRenderer(_fill(ROAD_COLOUR)))
     layer.setOpacity(OPACITY)
 
 
@@ -90,7 +99,7 @@ def corrections(layer: QgsVectorLayer) -> None:
         "outline_style": "dash",
     }
     kinds = [
-        (layout.ROAD, _fill(CORRECTED), tr("Your roads")),
+        (layout.PAINTED, _fill(CORRECTED_COLOUR), tr("Your roads")),
         (layout.REVIEWED, QgsFillSymbol.createSimple(outline), tr("Reviewed area")),
     ]
     _categorise(layer, layout.KIND, kinds)

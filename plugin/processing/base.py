@@ -29,16 +29,18 @@ from qgis.core import (
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtGui import QIcon
 
-from ...dpbfn.errors import DpbfnError, InputError
-from ...dpbfn.events import Event, Feedback, Notice, Progress
 from ...dpbfn.inputs import DEFAULT_WIDTH_M
-from .. import operations, settings
+from ...dpbfn.shared.description import BUNDLED
+from ...dpbfn.shared.errors import DpbfnError, InputError
+from ...dpbfn.shared.events import Event, Feedback, Notice, Progress
+from .. import settings
 from ..common import icon, log, tr
 from ..layers import areas
 from ..layers.files import open_vector
 from ..layers.geometry import as_area
 from ..layers.imagery import ROLE, ImagerySource
 from ..layers.labels import LabelSource
+from ..operations.pairs import PairSource, area_of_corrections
 from ..runtime.jobs import describe_os_error
 
 if TYPE_CHECKING:  # this module loads with QGIS, and the workers' code need not
@@ -184,6 +186,9 @@ class Algorithm(QgsProcessingAlgorithm):
         given = self.text(values, name, context) is not None
         return self.parameterAsDouble(values, name, context) if given else None
 
+    def model(self, values: Values, context: QgsProcessingContext) -> str:
+        return self.text(values, "MODEL", context) or BUNDLED
+
     def device(self, values: Values, context: QgsProcessingContext) -> str:
         index = self.parameterAsEnum(values, "DEVICE", context)
         return DEVICES[index] if index else settings.DEVICE.get()
@@ -209,7 +214,7 @@ class Algorithm(QgsProcessingAlgorithm):
 
     def pair(
         self, values: Values, context: QgsProcessingContext, resolution_m: float
-    ) -> operations.PairSource:
+    ) -> PairSource:
         """The parameters of `add_labels`, for the imagery in INPUT."""
         imagery = self.raster(values, "INPUT", context)
         layer = self.parameterAsLayer(values, "LABELS", context)
@@ -221,12 +226,12 @@ class Algorithm(QgsProcessingAlgorithm):
             needed.append(self.area(values, context, imagery) or areas.of_extent(layer, imagery))
             complete = as_area(needed[0], imagery.crs())
         if corrections is not None:
-            needed.append(operations.area_of_corrections(corrections, imagery))
+            needed.append(area_of_corrections(corrections, imagery))
         if not needed:
             raise InputError(tr("Choose the labels, or a corrections file."))
         pixel_m = self.number(values, "PIXEL_SIZE", context)
         source = ImagerySource(imagery, QgsGeometry.unaryUnion(needed), resolution_m, pixel_m)
-        return operations.PairSource(source, labels, complete, corrections)
+        return PairSource(source, labels, complete, corrections)
 
     def fill_sink(
         self, values: Values, name: str, context: QgsProcessingContext, package: Path, table: str

@@ -12,13 +12,14 @@ from qgis.core import (
     QgsProcessingParameterVectorLayer,
 )
 
-from ...dpbfn.errors import InputError
-from ...dpbfn.events import Feedback, Notice
-from ...dpbfn.requests import COMPARISON_LAYER, Compare
-from .. import operations
+from ...dpbfn.shared.comparing import Compare
+from ...dpbfn.shared.errors import InputError
+from ...dpbfn.shared.events import Feedback, Notice
+from ...dpbfn.shared.outputs import COMPARISON_LAYER
 from ..common import tr
 from ..layers import styles
 from ..layers.labels import LabelSource
+from ..operations.scratch import scratch_folder
 from .base import SOURCES, Algorithm, Values, style_on_load
 
 
@@ -64,9 +65,9 @@ class CompareRoads(Algorithm):
         self._coverage = coverage and coverage.source()
 
     def run_job(self, values: Values, context: QgsProcessingContext, feedback: Feedback) -> Values:
-        with operations.scratch_folder() as scratch:
+        with scratch_folder() as scratch:
             found, existing = (
-                source.labels(Path(scratch, f"{name}.gpkg"), feedback)
+                source.lines(Path(scratch, f"{name}.gpkg"), feedback)
                 for name, source in self._sources.items()
             )
             path, tolerance_m = (

@@ -15,15 +15,16 @@ from qgis.core import (
     QgsProcessingParameterRasterLayer,
 )
 
-from ...dpbfn.events import Feedback, Notice
-from ...dpbfn.files import staged_file
 from ...dpbfn.inputs import Dataset
 from ...dpbfn.requests import Evaluate
-from ...dpbfn.results import Scores
-from .. import operations
+from ...dpbfn.shared.events import Feedback, Notice
+from ...dpbfn.shared.results import Scores
+from ...dpbfn.shared.staging import staged_file
 from ..common import tr
 from ..layers import styles
 from ..layers.files import deliver_raster
+from ..operations.extraction import resolution_of
+from ..operations.scratch import scratch_folder
 from .base import Algorithm, Values, style_on_load
 
 
@@ -65,14 +66,14 @@ class EvaluateRoads(Algorithm):
 
     def prepare_job(self, values: Values, context: QgsProcessingContext) -> None:
         self._model, self._device = (
-            self.text(values, "MODEL", context),
+            self.model(values, context),
             self.device(values, context),
         )
-        self._source = self.pair(values, context, operations.resolution_of(self._model))
+        self._source = self.pair(values, context, resolution_of(self._model))
 
     def run_job(self, values: Values, context: QgsProcessingContext, feedback: Feedback) -> Values:
         is_mask = self.parameterAsBoolean(values, "IS_MASK", context)
-        with operations.scratch_folder() as scratch:
+        with scratch_folder() as scratch:
             dataset = Dataset(pairs=(self._source.pair(scratch, feedback),))
             request = Evaluate(
                 dataset, self._model, is_mask, str(Path(scratch, "out")), self._device
@@ -85,7 +86,7 @@ class EvaluateRoads(Algorithm):
                 outputs["ERRORS"] = path
             if path := self.parameterAsFileOutput(values, "REPORT", context):
                 with staged_file(Path(path)) as partial:
-                    shutil.move(result.report, partial)
+                    shutil.move(str(result.report), partial)
                 outputs["REPORT"] = path
         for name, value in result.scores.table():
             feedback.emit(Notice(f"{name}: {value}"))

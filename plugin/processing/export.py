@@ -13,13 +13,14 @@ from qgis.core import (
     QgsProcessingParameterVectorDestination,
 )
 
-from ...dpbfn.errors import InputError
-from ...dpbfn.events import Feedback
-from ...dpbfn.requests import Derive, Roads
-from .. import operations
+from ...dpbfn.shared.editing import Derive, Roads
+from ...dpbfn.shared.errors import InputError
+from ...dpbfn.shared.events import Feedback
 from ..common import tr
 from ..layers import styles
 from ..layers.imagery import ImagerySource
+from ..operations.exports import derive_from_corrections, export_dataset, refuse_open_files
+from ..operations.pairs import area_of_corrections
 from .base import SOURCES, Algorithm, Values, style_on_load
 
 STYLES = {"MASK": styles.mask, "CENTRELINES": styles.centrelines, "POLYGONS": styles.polygons}
@@ -78,7 +79,7 @@ class ExportLabels(Algorithm):
         if not (self._files or self._dataset):
             raise InputError(tr("Choose at least one output."))
         if context.project() is not None:
-            operations.refuse_open_files(context.project(), *map(Path, self._files.values()))
+            refuse_open_files(context.project(), *map(Path, self._files.values()))
         self._corrections = self.text(values, "CORRECTIONS", context)
         probability = self.parameterAsRasterLayer(values, "PROBABILITY", context)
         self._probability = probability and probability.source()
@@ -87,20 +88,20 @@ class ExportLabels(Algorithm):
 
     def run_job(self, values: Values, context: QgsProcessingContext, feedback: Feedback) -> Values:
         outputs, corrections = dict(self._files), str(self._corrections)
-        options: Values = {name.lower(): path for name, path in self._files.items()}
-        options["overwrite"] = self.parameterAsBoolean(values, "OVERWRITE", context)
+        threshold = self.number(values, "THRESHOLD", context)
+        request = Derive(
+            Roads(self._probability or "", threshold, self._corrections),
+            self._files.get("MASK"),
+            self._files.get("CENTRELINES"),
+            self._files.get("POLYGONS"),
+            self.parameterAsBoolean(values, "OVERWRITE", context),
+        )
         if self._files and self._probability:
-            threshold = self.number(values, "THRESHOLD", context)
-            roads = Roads(self._probability, threshold, self._corrections)
-            self.engine.run(Derive(roads, **options), feedback)
+            self.engine.run(request, feedback)
         elif self._files:
-            operations.derive_from_corrections(
-                self.engine, self._sources.pop(), corrections, feedback, **options
-            )
+            derive_from_corrections(self.engine, self._sources.pop(), request, feedback)
         if self._dataset:
-            operations.export_dataset(
-                self.engine, self._sources.pop(), corrections, self._dataset, feedback
-            )
+            export_dataset(self.engine, self._sources.pop(), corrections, self._dataset, feedback)
             outputs["DATASET"] = self._dataset
         for name, path in self._files.items():
             style_on_load(context, path, STYLES[name], "mask" if name == "MASK" else None)
@@ -115,5 +116,5 @@ class ExportLabels(Algorithm):
                     "corrections file."
                 )
             )
-        area = operations.area_of_corrections(Path(self._corrections), layer)
+        area = area_of_corrections(Path(self._corrections), layer)
         return ImagerySource(layer, area, self.parameterAsDouble(values, "RESOLUTION", context))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -13,15 +14,16 @@ from qgis.core import (
     QgsProcessingParameterRasterLayer,
 )
 
-from ...dpbfn.errors import OutputError
-from ...dpbfn.events import Feedback, Notice
-from ...dpbfn.files import scratch_in, staged
-from ...dpbfn.requests import CENTRELINES_LAYER, POLYGONS_LAYER
-from .. import operations
+from ...dpbfn.requests import Extract
+from ...dpbfn.shared.errors import OutputError
+from ...dpbfn.shared.events import Feedback, Notice
+from ...dpbfn.shared.outputs import CENTRELINES_LAYER, POLYGONS_LAYER
+from ...dpbfn.shared.staging import scratch_in, staged
 from ..common import tr
 from ..layers import styles
 from ..layers.files import deliver_raster
 from ..layers.imagery import ImagerySource
+from ..operations.extraction import extract, resolution_of
 from .base import SOURCES, Algorithm, Values, style_on_load
 
 
@@ -71,12 +73,12 @@ class ExtractRoads(Algorithm):
         )
 
     def prepare_job(self, values: Values, context: QgsProcessingContext) -> None:
-        layer, model = self.raster(values, "INPUT", context), self.text(values, "MODEL", context)
+        layer, model = self.raster(values, "INPUT", context), self.model(values, context)
         area, pixel_m = (
             self.area(values, context, layer),
             self.number(values, "PIXEL_SIZE", context),
         )
-        self._source = ImagerySource(layer, area, operations.resolution_of(model), pixel_m)
+        self._source = ImagerySource(layer, area, resolution_of(model), pixel_m)
         self._rasters = {
             name: path
             for name in ("OUTPUT", "PROBABILITY")
@@ -88,15 +90,17 @@ class ExtractRoads(Algorithm):
             raise OutputError(
                 tr("{0} is the imagery itself. Choose another output.").format(layer.source())
             )
-        self._options = {
-            "model": model,
-            "device": self.device(values, context),
-            "threshold": self.number(values, "THRESHOLD", context),
-            "best_quality": self.parameterAsBoolean(values, "BEST_QUALITY", context),
-            "corrections": self.text(values, "CORRECTIONS", context),
-            "centrelines": values.get("CENTRELINES") is not None,
-            "polygons": values.get("POLYGONS") is not None,
-        }
+        self._request = Extract(
+            self._source.described,
+            output_dir="",
+            model=model,
+            device=self.device(values, context),
+            threshold=self.number(values, "THRESHOLD", context),
+            best_quality=self.parameterAsBoolean(values, "BEST_QUALITY", context),
+            corrections=self.text(values, "CORRECTIONS", context),
+            centrelines=values.get("CENTRELINES") is not None,
+            polygons=values.get("POLYGONS") is not None,
+        )
 
     def run_job(self, values: Values, context: QgsProcessingContext, feedback: Feedback) -> Values:
         outputs: Values = dict(self._rasters)
@@ -105,8 +109,8 @@ class ExtractRoads(Algorithm):
             staged(Path(outputs["OUTPUT"]).absolute().parent) as beside,
             scratch_in(beside) as scratch,
         ):
-            result = operations.extract(
-                self.engine, self._source, scratch, feedback, **self._options
+            result = extract(
+                self.engine, self._source, replace(self._request, output_dir=str(scratch)), feedback
             )
             for name, made, style in (
                 ("OUTPUT", result.mask, styles.mask),
@@ -123,7 +127,7 @@ class ExtractRoads(Algorithm):
                 ("CENTRELINES", CENTRELINES_LAYER, styles.centrelines),
                 ("POLYGONS", POLYGONS_LAYER, styles.polygons),
             ):
-                if self._options[table]:
+                if values.get(name) is not None:
                     outputs[name] = self.fill_sink(
                         values, name, context, Path(str(result.roads)), table
                     )

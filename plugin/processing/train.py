@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 
 from qgis.core import (
@@ -15,13 +16,14 @@ from qgis.core import (
     QgsProcessingParameterRasterLayer,
 )
 
-from ...dpbfn.description import BUNDLED, SUFFIX
-from ...dpbfn.errors import InputError
-from ...dpbfn.events import Feedback, Notice
 from ...dpbfn.inputs import Dataset
 from ...dpbfn.requests import IMAGENET, Train
-from .. import operations, training
+from ...dpbfn.shared.description import SUFFIX
+from ...dpbfn.shared.errors import InputError
+from ...dpbfn.shared.events import Feedback, Notice
 from ..common import NAME, tr
+from ..operations import training
+from ..operations.scratch import scratch_folder
 from .base import Algorithm, Values
 
 PRESETS = (None, "fast", "paper")
@@ -83,27 +85,28 @@ class TrainModel(Algorithm):
 
     def prepare_job(self, values: Values, context: QgsProcessingContext) -> None:
         preset = PRESETS[self.parameterAsEnum(values, "PRESET", context)]
-        start = IMAGENET if preset else self.text(values, "MODEL", context) or BUNDLED
+        start = IMAGENET if preset else self.model(values, context)
         resolution_m = training.resolution_for(start, self.number(values, "RESOLUTION", context))
         self._folder = self.text(values, "DATASET", context)
         has_imagery = values.get("INPUT") is not None
         if not (has_imagery or self._folder):
             raise InputError(tr("Choose imagery with labels, or a dataset folder."))
         self._sources = [self.pair(values, context, resolution_m)] if has_imagery else []
-        self._options: Values = {
-            "output": self.parameterAsFileOutput(values, "OUTPUT", context),
-            "start": start,
-            "preset": preset,
-            "resolution_m": resolution_m,
-            "minutes": self.parameterAsDouble(values, "MINUTES", context),
-            "seed": self.parameterAsInt(values, "SEED", context),
-            "paper_recipe": self.parameterAsBoolean(values, "PAPER_RECIPE", context),
-            "device": self.device(values, context),
-            "overwrite": self.parameterAsBoolean(values, "OVERWRITE", context),
-        }
+        self._request = Train(
+            datasets=(),
+            output=self.parameterAsFileOutput(values, "OUTPUT", context),
+            start=start,
+            preset=preset,
+            resolution_m=resolution_m,
+            minutes=self.parameterAsDouble(values, "MINUTES", context),
+            seed=self.parameterAsInt(values, "SEED", context),
+            paper_recipe=self.parameterAsBoolean(values, "PAPER_RECIPE", context),
+            device=self.device(values, context),
+            overwrite=self.parameterAsBoolean(values, "OVERWRITE", context),
+        )
 
     def run_job(self, values: Values, context: QgsProcessingContext, feedback: Feedback) -> Values:
-        with operations.scratch_folder() as scratch:
+        with scratch_folder() as scratch:
             datasets = []
             if self._sources:
                 datasets.append(Dataset(pairs=training.gather(self._sources, scratch, feedback)))
@@ -111,7 +114,9 @@ class TrainModel(Algorithm):
                 pixel_m = self.number(values, "PIXEL_SIZE", context)
                 width_m = self.parameterAsDouble(values, "WIDTH", context)
                 datasets.append(Dataset(self._folder, pixel_size_m=pixel_m, width_m=width_m))
-            request = Train(tuple(datasets), work_dir=str(Path(scratch, "work")), **self._options)
+            request = replace(
+                self._request, datasets=tuple(datasets), work_dir=str(Path(scratch, "work"))
+            )
             result = self.engine.run(request, feedback)
         feedback.emit(Notice(str(result)))
         return {"OUTPUT": result.model, "IOU": result.iou, "START_IOU": result.start_iou}

@@ -1,1 +1,1 @@
-"""What a project stores: its folder, its runs and its corrections."""
+"""What a project stores: its folder, its results and its corrections."""

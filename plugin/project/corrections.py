@@ -20,9 +20,9 @@ from qgis.core import (
 from qgis.PyQt import QtGui, QtWidgets
 from qgis.PyQt.QtCore import QMetaType, QObject, pyqtSignal
 
-from ...dpbfn import corrections_format as layout
-from ...dpbfn.errors import OutputError
-from ...dpbfn.files import staged_file
+from ...dpbfn.shared import corrections_format as layout
+from ...dpbfn.shared.errors import OutputError
+from ...dpbfn.shared.staging import staged_file
 from ..common import tr
 from ..layers.files import new_table, open_vector
 from ..layers.geometry import polygonal, reprojected
@@ -81,8 +81,8 @@ class Corrections(QObject):
             added.append(self._feature(shape, kind, sequence, tool))
             box.combineExtentWith(shape.boundingBox())
             # Roads are drawn over everything, so what is erased must be cut out of them.
-            for other in self._touching(shape) if kind == layout.NOT_ROAD else ():
-                if other[layout.KIND] == layout.ROAD:
+            for other in self._touching(shape) if kind == layout.ERASED else ():
+                if other[layout.KIND] == layout.PAINTED:
                     removed.append(other)
                     added += self._outside(other, shape)
         if added:

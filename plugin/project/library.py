@@ -1,4 +1,4 @@
-"""The open project's runs and corrections, kept in step with its file and folder."""
+"""The open project's results and corrections, kept in step with its file and folder."""
 
 from __future__ import annotations
 
@@ -13,16 +13,17 @@ from qgis.core import QgsProject, QgsRasterLayer
 from qgis.PyQt.QtCore import QObject, pyqtSignal
 from qgis.PyQt.QtXml import QDomDocument
 
-from ...dpbfn.errors import DpbfnError, OutputError
-from ...dpbfn.fingerprints import fingerprint
-from ...dpbfn.requests import PROBABILITY_FILE, Roads
+from ...dpbfn.shared.editing import Roads
+from ...dpbfn.shared.errors import DpbfnError, OutputError
+from ...dpbfn.shared.fingerprints import fingerprint
+from ...dpbfn.shared.outputs import PROBABILITY_FILE
 from ..common import tr
 from ..layers.files import checkpoint
 from ..layers.imagery import is_imagery
 from . import storage
 from .corrections import Corrections, create_file
 from .legend import FILE, Legend
-from .records import Records, Run, read_records, write_records
+from .records import Records, Result, read_records, write_records
 from .retention import Retention, own_files
 
 
@@ -54,7 +55,7 @@ class Library(QObject):
         self._close_corrections()
 
     @property
-    def runs(self) -> tuple[Run, ...]:
+    def results(self) -> tuple[Result, ...]:
         return self._records.runs
 
     def key_of(self, imagery: QgsRasterLayer) -> str:
@@ -70,10 +71,10 @@ class Library(QObject):
     def new_folder(self, kind: str) -> Path:
         return self.folder / f"{kind}-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}"
 
-    def add_run(self, run: Run, made_in: Path) -> None:
+    def add_result(self, result: Result, made_in: Path) -> None:
         self._take_in(made_in)
-        self._records.runs += (run,)
-        self.legend.show_run(run, self.folder)
+        self._records.runs += (result,)
+        self.legend.show_result(result, self.folder)
         self.record()
 
     def add_heat_maps(self, paths: list[Path], imagery_name: str) -> None:
@@ -88,44 +89,44 @@ class Library(QObject):
             self.folder.mkdir(parents=True, exist_ok=True)
             shutil.move(made, self.folder / made.name)
 
-    def delete_run(self, run: Run, superseded: bool = False) -> None:
-        self._records.runs = tuple(other for other in self.runs if other is not run)
-        self.legend.remove_run(run)
-        self._retention.drop_run(self.folder / run.id, superseded)
+    def delete_result(self, result: Result, superseded: bool = False) -> None:
+        self._records.runs = tuple(other for other in self.results if other is not result)
+        self.legend.remove_result(result)
+        self._retention.drop_result(self.folder / result.id, superseded)
         self.record()
 
-    def path(self, run: Run, part: str) -> Path:
-        return self.folder / run.id / run.files[part]
+    def path(self, result: Result, part: str) -> Path:
+        return self.folder / result.id / result.files[part]
 
-    def has_lost(self, run: Run, part: str) -> bool:
+    def has_lost(self, result: Result, part: str) -> bool:
         """Whether a derived file has gone, and can be made again."""
-        return self.probability(run).exists() and not self.path(run, part).exists()
+        return self.probability(result).exists() and not self.path(result, part).exists()
 
-    def probability(self, run: Run) -> Path:
-        return self.folder / run.id / PROBABILITY_FILE
+    def probability(self, result: Result) -> Path:
+        return self.folder / result.id / PROBABILITY_FILE
 
-    def roads(self, run: Run) -> Roads:
-        corrections = self.corrections(run.imagery)
+    def roads(self, result: Result) -> Roads:
+        corrections = self.corrections(result.imagery)
         return Roads(
-            str(self.probability(run)), run.threshold, corrections and str(corrections.path)
+            str(self.probability(result)), result.threshold, corrections and str(corrections.path)
         )
 
     def stamp(self, imagery: str) -> int:
         corrections = self.corrections(imagery)
         return corrections.stamp if corrections else 0
 
-    def new_path(self, run: Run, part: str) -> Path:
+    def new_path(self, result: Result, part: str) -> Path:
         """A file that QGIS has open is never written over."""
-        suffix = Path(run.files[part]).suffix
-        return self.folder / run.id / f"{part}-{uuid.uuid4().hex[:8]}{suffix}"
+        suffix = Path(result.files[part]).suffix
+        return self.folder / result.id / f"{part}-{uuid.uuid4().hex[:8]}{suffix}"
 
-    def replace_files(self, run: Run, paths: dict[str, Path], state: str) -> None:
+    def replace_files(self, result: Result, paths: dict[str, Path], state: str) -> None:
         for part, path in paths.items():
             if path.parent.parent == self.folder and path.exists():  # else a save intervened
-                run.files[part], run.made_from[part] = path.name, state
-                for layer in self.legend.layers(run, part):
-                    self.legend.point(layer, self.folder, f"{run.id}/{path.name}")
-        self._retention.tidy(self.folder / run.id, self._files())
+                result.files[part], result.made_from[part] = path.name, state
+                for layer in self.legend.layers(result, part):
+                    self.legend.point(layer, self.folder, f"{result.id}/{path.name}")
+        self._retention.tidy(self.folder / result.id, self._files())
         self.record()
 
     def corrections_file(self, imagery: str) -> str:
@@ -153,9 +154,9 @@ class Library(QObject):
         if self.corrections(key) is not None:
             file = self.corrections_file(self.remember(imagery))
             self.legend.show_corrections(file, self.folder, imagery.name())
-            for run in self.runs:
-                if run.imagery == key:
-                    self.legend.erase_with(run, file, self.folder)
+            for result in self.results:
+                if result.imagery == key:
+                    self.legend.erase_with(result, file, self.folder)
 
     def share_corrections(self, imagery: QgsRasterLayer, owner: QgsRasterLayer) -> None:
         """Use another layer's corrections; with the layer itself as `owner`, its own again."""
@@ -196,7 +197,7 @@ class Library(QObject):
         corrections = map(self.corrections_file, self._records.imagery.values())
         own = (f"corrections-{key}.gpkg" for key in self._records.imagery.values())
         results = (
-            f"{r.id}/{name}" for r in self.runs for name in (PROBABILITY_FILE, *r.files.values())
+            f"{r.id}/{name}" for r in self.results for name in (PROBABILITY_FILE, *r.files.values())
         )
         shown = (layer.customProperty(FILE) for layer in self.legend.layers())
         return sorted({*corrections, *own, *results, *shown})
@@ -214,7 +215,7 @@ class Library(QObject):
         for layer in filter(is_imagery, self._project.mapLayers().values()):
             if (source / self.corrections_file(self.key_of(layer))).exists():
                 self.remember(layer)  # corrections from before a crash, not yet touched again
-        superseded = [path for run in self.runs for path in own_files(source / run.id)]
+        superseded = [path for result in self.results for path in own_files(source / result.id)]
         try:
             storage.copy_files(self._files(), source, target, replace)
         except OutputError as error:
@@ -239,8 +240,8 @@ class Library(QObject):
                 with self._reporting():
                     checkpoint(self.folder / file)
         self._retention.saved(files)
-        for run in self.runs:
-            self._retention.tidy(self.folder / run.id, files)
+        for result in self.results:
+            self._retention.tidy(self.folder / result.id, files)
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:

@@ -4,22 +4,24 @@ from __future__ import annotations
 
 import json
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import Optional
 
 from qgis.core import QgsProject
 
-from ...dpbfn.errors import InputError
-from ...dpbfn.serial import from_plain
+from ...dpbfn.shared.editing import Derive, Roads
+from ...dpbfn.shared.errors import InputError
+from ...dpbfn.shared.serial import from_plain
 from ..common import PROJECT_SCOPE, tr
 
 FORMAT_VERSION = 1
 KEY = "records"
-#: The parts of a run that are derived from its probability and the corrections.
+#: The parts of a result that are derived from its probability and the corrections.
 MASK, CENTRELINES, POLYGONS = "mask", "centrelines", "polygons"
 
 
 @dataclass
-class Run:
+class Result:
     """One extraction. Its files are in a folder named `id`."""
 
     id: str
@@ -31,6 +33,12 @@ class Run:
     made_from: dict[str, str]
 
 
+def derive_request(roads: Roads, paths: dict[str, Path], overwrite: bool = False) -> Derive:
+    """Writes each part to its path."""
+    named = {part: str(path) for part, path in paths.items()}
+    return Derive(roads, named.get(MASK), named.get(CENTRELINES), named.get(POLYGONS), overwrite)
+
+
 def state_of(threshold: float, corrections_stamp: int) -> str:
     """Equal states give equal masks and lines."""
     return f"{threshold:g}/{corrections_stamp}"
@@ -40,7 +48,7 @@ def state_of(threshold: float, corrections_stamp: int) -> str:
 class Records:
     #: The name of the folder beside the project, or a whole path where it is elsewhere.
     folder: Optional[str] = None  # noqa: UP045 (Python 3.9 evaluates this)
-    runs: tuple[Run, ...] = ()
+    runs: tuple[Result, ...] = ()
     #: Layer id -> imagery key, so that a layer keeps its work when its file moves.
     imagery: dict[str, str] = field(default_factory=dict)
     #: Imagery key -> the key of other imagery whose corrections it shares.

@@ -8,10 +8,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Callable
 
-from ...dpbfn.files import remove_sidecars
-from ...dpbfn.requests import PROBABILITY_FILE
+from ...dpbfn.shared.outputs import PROBABILITY_FILE
+from ...dpbfn.shared.staging import remove_sidecars
 
-RUN_FILE = re.compile(
+RESULT_FILE = re.compile(
     r"(mask|probability)\.tif|roads\.gpkg|(mask|centrelines|polygons)-[0-9a-f]{8}\.(tif|gpkg)"
 )
 
@@ -36,19 +36,19 @@ class Retention:
     def drop_after_save(self, paths: Iterable[Path]) -> None:
         self._after_save += paths
 
-    def drop_run(self, run_folder: Path, superseded: bool) -> None:
-        """A `superseded` run's files stay while the project's last save refers to them."""
-        if superseded and f"{run_folder.name}/{PROBABILITY_FILE}" in self._saved:
-            self.drop_after_save(own_files(run_folder))
+    def drop_result(self, result_folder: Path, superseded: bool) -> None:
+        """A `superseded` result's files stay while the project's last save refers to them."""
+        if superseded and f"{result_folder.name}/{PROBABILITY_FILE}" in self._saved:
+            self.drop_after_save(own_files(result_folder))
         else:
-            self._unneeded += own_files(run_folder)
+            self._unneeded += own_files(result_folder)
             self.sweep()
 
-    def tidy(self, run_folder: Path, in_use: Iterable[str]) -> None:
-        """Delete the earlier versions of a run's files."""
+    def tidy(self, result_folder: Path, in_use: Iterable[str]) -> None:
+        """Delete the earlier versions of a result's files."""
         needed = {*self._saved, *in_use}
-        for path in own_files(run_folder):
-            if f"{run_folder.name}/{path.name}" not in needed:
+        for path in own_files(result_folder):
+            if f"{result_folder.name}/{path.name}" not in needed:
                 _delete(path)
 
     def sweep(self) -> None:
@@ -57,13 +57,13 @@ class Retention:
             _delete(self._unneeded.pop())
 
 
-def own_files(run_folder: Path) -> list[Path]:
+def own_files(result_folder: Path) -> list[Path]:
     """By exact pattern: the user may have saved files of their own in the folder."""
-    return [path for path in run_folder.glob("*") if RUN_FILE.fullmatch(path.name)]
+    return [path for path in result_folder.glob("*") if RESULT_FILE.fullmatch(path.name)]
 
 
 def _delete(path: Path) -> None:
-    """A file, and its run's folder once that is empty. What Windows still has open stays."""
+    """A file, and its result's folder once that is empty. What Windows still has open stays."""
     with contextlib.suppress(OSError):
         path.unlink()
         remove_sidecars(path)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from qgis.core import QgsProject
 
-from ...dpbfn.fingerprints import fingerprint
+from ...dpbfn.shared.fingerprints import fingerprint
 from ..common import profile_folder
 from ..layers.files import copy_file
 

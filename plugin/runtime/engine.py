@@ -4,31 +4,16 @@ from __future__ import annotations
 
 import os
 import threading
-from pathlib import Path
-from typing import Any
 
-from ...dpbfn import requests
-from ...dpbfn.errors import EngineError
-from ...dpbfn.events import Feedback
-from ...dpbfn.files import remove_partial
+from ...dpbfn.shared.errors import EngineError
+from ...dpbfn.shared.events import Feedback
+from ...dpbfn.shared.operation import Lane, R, Request
+from ...dpbfn.shared.staging import remove_partial
 from .. import settings
 from ..common import log, profile_folder, tr
 from . import host
 from .installation import Installation
 from .worker import Worker
-
-#: Each lane has one warm worker, and its jobs take turns. Other jobs get a process to themselves.
-LANES = {
-    requests.WarmUp: "model",
-    requests.Extract: "model",
-    requests.Estimate: "model",
-    requests.Derive: "deriving",
-    requests.WarmUpEditing: "editing",
-    requests.RefreshLines: "editing",
-    requests.Freeze: "editing",
-    requests.Trace: "editing",
-    requests.FindDoubts: "editing",
-}
 
 
 def installation() -> Installation:
@@ -47,20 +32,20 @@ def interpreter() -> str | None:
 
 class Engine:
     def __init__(self) -> None:
-        self._turns = {lane: threading.Lock() for lane in LANES.values()}
-        self._warm: dict[str, Worker] = {}
+        self._turns = {lane: threading.Lock() for lane in Lane}
+        self._warm: dict[Lane, Worker] = {}
         self.workers: set[Worker] = set()
 
-    def run(self, request: Any, feedback: Feedback, python: str | None = None) -> Any:
+    def run(self, request: Request[R], feedback: Feedback, python: str | None = None) -> R:
         """Blocks, so call it from a background thread."""
         python = python or interpreter()
         if python is None:
             raise EngineError(
                 tr("The engine is not set up. Open the DPBFN Roads panel and press Set up engine.")
             )
-        lane = LANES.get(type(request))
+        lane = request.lane
         if lane is None:
-            worker = self._start(python, low_priority=isinstance(request, requests.Train))
+            worker = self._start(python, request.low_priority)
             try:
                 return _run_in(worker, request, feedback)
             finally:
@@ -77,7 +62,7 @@ class Engine:
         for worker in list(self.workers):
             self._retire(worker)
 
-    def _warm_worker(self, lane: str, python: str) -> Worker:
+    def _warm_worker(self, lane: Lane, python: str) -> Worker:
         worker = self._warm.get(lane)
         if worker is None or not worker.alive or worker.python != python:
             if worker is not None:
@@ -95,17 +80,10 @@ class Engine:
         worker.close()
 
 
-def _run_in(worker: Worker, request: Any, feedback: Feedback) -> Any:
+def _run_in(worker: Worker, request: Request[R], feedback: Feedback) -> R:
     try:
         return worker.run(request, feedback)
     finally:
         if not worker.alive:  # it could not tidy up after itself
-            for folder in _output_folders(request):
+            for folder in request.output_folders:
                 remove_partial(folder)
-
-
-def _output_folders(request: Any) -> list[Path]:
-    fields = vars(request)
-    files = (fields.get(name) for name in ("output", "mask", "centrelines", "polygons"))
-    folders = [Path(file).parent for file in files if isinstance(file, str)]
-    return folders + [Path(folder) for folder in [fields.get("output_dir")] if folder]

@@ -27,10 +27,10 @@ class Installation:
 
     @property
     def is_ready(self) -> bool:
-        return self.was_proven and self._stamp.read_text() == _requirements_digest()
+        return self.was_verified and self._stamp.read_text() == _requirements_digest()
 
     @property
-    def was_proven(self) -> bool:
+    def was_verified(self) -> bool:
         """True also where a plugin update has since changed the requirements."""
         return self._stamp.exists() and self.python.exists()
 
@@ -39,14 +39,14 @@ class Installation:
         if self._stamp.exists():
             self._stamp.write_text("")
 
-    def mark_unproven(self) -> None:
+    def mark_unverified(self) -> None:
         self._stamp.unlink(missing_ok=True)
 
-    def mark_proven(self) -> None:
+    def mark_verified(self) -> None:
         self._stamp.write_text(_requirements_digest())
 
     def remove(self) -> None:
-        self.mark_unproven()
+        self.mark_unverified()
         if self.folder.exists():
             shutil.rmtree(self.folder)
 

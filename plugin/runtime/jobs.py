@@ -9,11 +9,12 @@ from typing import Any, Callable
 from qgis.core import QgsApplication, QgsTask
 from qgis.PyQt.QtCore import QObject, Qt, pyqtSignal
 
-from ...dpbfn.errors import CancelledError, DpbfnError, EngineError
-from ...dpbfn.events import Event, Feedback, Progress
+from ...dpbfn.shared.errors import CancelledError, DpbfnError, EngineError
+from ...dpbfn.shared.events import Event, Feedback, Progress
+from ...dpbfn.shared.operation import R
 from ..common import tr
 
-Work = Callable[[Feedback], Any]
+Work = Callable[[Feedback], R]
 
 
 class Job(QObject):
@@ -26,7 +27,7 @@ class Job(QObject):
     _event = pyqtSignal(object)
     _outcome = pyqtSignal(object)
 
-    def __init__(self, work: Work) -> None:
+    def __init__(self, work: Work[Any]) -> None:
         super().__init__()
         self._work = work
         self.feedback = Feedback(self._event.emit)
@@ -52,7 +53,7 @@ class Job(QObject):
         except Exception as error:  # or the thread would end in silence, and the job never
             outcome = EngineError(
                 tr(
-                    "The plugin met a fault of its own ({0!r}). Please report it, with the log."
+                    "The plugin had an internal error ({0!r}). Please report it, with the log."
                 ).format(error)
             )
             outcome.details = traceback.format_exc()
@@ -106,7 +107,9 @@ class Jobs(QObject):
         super().__init__()
         self.running: dict[Job, QgsTask | None] = {}
 
-    def start(self, work: Work, then: Callable[[Any], None] | None = None, title: str = "") -> Job:
+    def start(
+        self, work: Work[R], then: Callable[[R], object] | None = None, title: str = ""
+    ) -> Job:
         """A job with a title is a QGIS task. Others are quick, and must not wait for a slot."""
         job = Job(work)
         if then is not None:

@@ -12,9 +12,10 @@ from collections.abc import Mapping
 from subprocess import PIPE, TimeoutExpired  # nosec B404
 from typing import IO, Any, Callable
 
-from ...dpbfn import protocol
-from ...dpbfn.errors import CancelledError, EngineError
-from ...dpbfn.events import Event, Feedback
+from ...dpbfn.shared import protocol
+from ...dpbfn.shared.errors import CancelledError, EngineError
+from ...dpbfn.shared.events import Event, Feedback
+from ...dpbfn.shared.operation import R, Request
 from ..common import ROOT, tr
 from . import processes
 
@@ -60,7 +61,7 @@ class Worker:
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    def run(self, request: Any, feedback: Feedback) -> Any:
+    def run(self, request: Request[R], feedback: Feedback) -> R:
         """Block until the job ends. A cancelled job is asked to stop, and then killed."""
         self._send(request)
         kill_at, asked_to_finish = None, False
@@ -81,7 +82,7 @@ class Worker:
             if line is None:
                 feedback.check()
                 raise self._death()
-            reply = protocol.decode(line)
+            reply = protocol.decode_reply(line, request)
             if isinstance(reply, protocol.Failure):
                 raise reply.as_error()
             if not isinstance(reply, typing.get_args(Event)):

@@ -10,12 +10,12 @@ from qgis.gui import QgsMapMouseEvent, QgsMapTool, QgsRubberBand
 from qgis.PyQt.QtCore import QPoint, Qt
 from qgis.PyQt.QtGui import QColor
 
-from ...dpbfn.corrections_format import NOT_ROAD, ROAD
-from ...dpbfn.errors import DpbfnError
+from ...dpbfn.shared.corrections_format import ERASED, PAINTED
+from ...dpbfn.shared.errors import DpbfnError
 from .. import settings
 from ..layers import styles
-from ..workbench import Workbench
-from .editor import Editor
+from ..workbench.bench import Workbench
+from ..workbench.editor import Editor
 
 SNAP_PX = 10
 LEFT = Qt.MouseButton.LeftButton
@@ -25,7 +25,7 @@ class Tool(QgsMapTool):
     """`name` is the tool's in the file of corrections; points are in the imagery's CRS."""
 
     name = ""
-    colour = styles.CORRECTED
+    colour = styles.CORRECTED_COLOUR
 
     def __init__(self, bench: Workbench, editor: Editor) -> None:
         super().__init__(bench.iface.mapCanvas())
@@ -122,7 +122,7 @@ class Tool(QgsMapTool):
 
 
 class Brush(Tool):
-    name, kind = "brush", ROAD
+    name, kind = "brush", PAINTED
 
     def press(self, point: QgsPointXY) -> None:
         self.points = [point]
@@ -139,7 +139,7 @@ class Brush(Tool):
 
 
 class Eraser(Brush):
-    name, kind, colour = "eraser", NOT_ROAD, styles.REMOVED
+    name, kind, colour = "eraser", ERASED, styles.REMOVED_COLOUR
 
 
 class Draw(Tool):
@@ -173,7 +173,7 @@ class Trace(Draw):
         return QgsGeometry.unaryUnion([*dots, self.editor.widen(path([*self.points, point]), 0.3)])
 
     def release(self, point: QgsPointXY) -> None:
-        self.bench.needs_run()
+        self.bench.needs_result()
         if not self.points:
             self.points = [point]
             return
@@ -183,7 +183,7 @@ class Trace(Draw):
 
 
 class Remove(Tool):
-    name, colour = "remove", styles.REMOVED
+    name, colour = "remove", styles.REMOVED_COLOUR
 
     def preview(self, point: QgsPointXY) -> QgsGeometry:
         line = self.editor.line_at(point, self.reach)

@@ -7,13 +7,12 @@ from typing import Callable
 from qgis.core import QgsGeometry, QgsPointXY
 from qgis.PyQt.QtCore import Qt, pyqtSignal
 
-from ...dpbfn.requests import FindDoubts
-from ...dpbfn.results import Doubt, Doubts
+from ...dpbfn.shared.editing import Doubt, Doubts, FindDoubts
 from ..common import tr
 from ..layers.geometry import reprojected
 from ..project.records import CENTRELINES
 from ..runtime.jobs import Job
-from .editor import RoadLine
+from ..workbench.editor import RoadLine
 from .map_tools import Tool
 
 SURROUNDINGS_M = 200
@@ -34,8 +33,8 @@ class Review(Tool):
         self.moved.emit(tr("Looking for doubtful places…"))
         with self.bench.reporting():
             self.editor.needs_lines()
-            library, run = self.bench.library, self.bench.needs_run()
-            request = FindDoubts(library.roads(run), str(library.path(run, CENTRELINES)))
+            library, result = self.bench.library, self.bench.needs_result()
+            request = FindDoubts(library.roads(result), str(library.path(result, CENTRELINES)))
             self._search = self.bench.ask(request, self._begin)
 
     def deactivate(self) -> None:

@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
-import dpbfn
+import dpbfn.environment
 from dpbfn import sample
 from tests.dpbfn.support import write_raster
 

@@ -12,10 +12,11 @@ import torch
 from typer.testing import CliRunner
 
 import dpbfn
-from dpbfn import protocol, requests
+from dpbfn import requests
 from dpbfn.cli import app
 from dpbfn.inputs import Area, Dataset, Imagery, Labels, Pair
-from dpbfn.results import Extraction
+from dpbfn.shared import protocol
+from dpbfn.shared.results import Extraction
 from tests.dpbfn.support import files_in, iou, read
 
 #: Runs the command line, and fails if Python opens any socket.
@@ -143,7 +144,10 @@ def test_requests_cross_as_json_unchanged():
         Imagery("ü\n.tif", bands=(3, 2, 1), nodata=((0, 1.5),)), Labels("l"), Area("POLYGON")
     )
     request = requests.Train((Dataset(pairs=(pair,)),), "m", steps=3)
-    assert protocol.decode(line := protocol.encode(request)) == request and line.count(b"\n") == 1
+    assert (
+        protocol.decode_order(line := protocol.encode(request)) == request
+        and line.count(b"\n") == 1
+    )
 
 
 def test_the_worker_survives_errors_and_chatter_and_ends_with_its_caller(image, tmp_path):
@@ -155,7 +159,7 @@ def test_the_worker_survives_errors_and_chatter_and_ends_with_its_caller(image, 
         def outcome(request):
             worker.stdin.write(protocol.encode(request))
             worker.stdin.flush()
-            replies = map(protocol.decode, worker.stdout)
+            replies = (protocol.decode_reply(line, request) for line in worker.stdout)
             return next(r for r in replies if isinstance(r, Extraction | protocol.Failure))
 
         assert outcome(requests.Extract(Imagery("gone"), str(tmp_path))).kind == "InputError"

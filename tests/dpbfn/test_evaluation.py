@@ -4,10 +4,10 @@ from shapely import LineString
 from sklearn import metrics
 
 import dpbfn
-from dpbfn.errors import InputError
 from dpbfn.evaluation.network import NetworkTally
 from dpbfn.evaluation.pixels import PixelTally
 from dpbfn.inputs import Labels
+from dpbfn.shared.errors import InputError
 from tests.dpbfn.support import read, write_raster
 
 

@@ -14,11 +14,13 @@ import shapely
 from affine import Affine
 
 import dpbfn
-from dpbfn import files, jobs, requests
-from dpbfn.errors import CancelledError, InputError, ModelError, OutputError
-from dpbfn.events import Feedback, Notice, Progress
+from dpbfn import jobs, requests
 from dpbfn.inputs import Area, Imagery
-from dpbfn.requests import Derive, Extract, Roads
+from dpbfn.requests import Extract
+from dpbfn.shared import staging as files
+from dpbfn.shared.editing import Derive, Roads
+from dpbfn.shared.errors import CancelledError, InputError, ModelError, OutputError
+from dpbfn.shared.events import Feedback, Notice, Progress
 from tests.dpbfn.support import (
     TRANSFORM,
     degrees,

@@ -9,10 +9,10 @@ from rasterio.control import GroundControlPoint
 from scipy.ndimage import gaussian_filter
 
 import dpbfn
-from dpbfn.errors import InputError, PixelSizeNeededError
-from dpbfn.imagery.grid import Window
+from dpbfn.geo.grid import Window
 from dpbfn.imagery.scene import Scene
 from dpbfn.inputs import Area, Imagery
+from dpbfn.shared.errors import InputError, PixelSizeNeededError
 from tests.dpbfn import storage_forms as forms
 from tests.dpbfn.support import TRANSFORM, iou, iou_of, read, read_lines, write_raster
 

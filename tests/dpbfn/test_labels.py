@@ -7,12 +7,12 @@ from affine import Affine
 from shapely import LineString
 
 from dpbfn import jobs
-from dpbfn.errors import InputError, OutputError
-from dpbfn.imagery import ground
+from dpbfn.geo import ground
 from dpbfn.inputs import Area, Dataset, Imagery, Labels, Pair
 from dpbfn.labels.folders import pairs_of
 from dpbfn.labels.pairs import labelled_scenes
 from dpbfn.requests import ExportDataset
+from dpbfn.shared.errors import InputError, OutputError
 from tests.dpbfn.support import (
     CRS,
     TRANSFORM,

@@ -8,11 +8,11 @@ from scipy.ndimage import uniform_filter
 from torch.utils.flop_counter import FlopCounterMode
 
 import dpbfn
-from dpbfn.nn.dcpa import DCPA
-from dpbfn.nn.gradcam import grad_cam
-from dpbfn.nn.loss import pixel_weights, structure_loss, supervised_loss
-from dpbfn.nn.network import DPBFN
-from dpbfn.nn.presets import PRESETS
+from dpbfn.model.dcpa import DCPA
+from dpbfn.model.gradcam import grad_cam
+from dpbfn.model.loss import pixel_weights, structure_loss, supervised_loss
+from dpbfn.model.network import DPBFN
+from dpbfn.model.presets import PRESETS
 from dpbfn.training.learner import Learner
 from dpbfn.training.muon import orthogonalise
 from dpbfn.training.recipes import FROM_IMAGENET

@@ -9,18 +9,18 @@ from scipy.ndimage import gaussian_filter
 from shapely import LineString, Point
 
 from dpbfn import jobs, sample
-from dpbfn.errors import InputError
 from dpbfn.evaluation.network import NetworkTally
-from dpbfn.events import Feedback
-from dpbfn.imagery import ground
-from dpbfn.imagery.grid import Grid
-from dpbfn.inputs import Labels
-from dpbfn.requests import Compare
+from dpbfn.geo import ground
+from dpbfn.geo.grid import Grid
+from dpbfn.inputs import Lines
 from dpbfn.roads.centrelines import network_of
 from dpbfn.roads.doubts import doubtful_places
 from dpbfn.roads.lines import in_pixels
 from dpbfn.roads.source import RoadSource
 from dpbfn.roads.tracing import trace
+from dpbfn.shared.comparing import Compare
+from dpbfn.shared.errors import InputError
+from dpbfn.shared.events import Feedback
 from tests.dpbfn.support import degrees, on_map, read_lines, write_vector
 
 
@@ -176,8 +176,8 @@ def test_comparing_sorts_lines_into_matched_new_and_not_seen(result, tmp_path):
     found = [LineString([(0, 100), (600, 100)]), LineString([(300, 0), (300, 400)])]
     existing = [LineString([(-500, 103), (400, 103)]), LineString([(100, 500), (350, 500)])]
     request = Compare(
-        Labels(str(write_vector(tmp_path / "found.gpkg", on_map(np.array(found))))),
-        Labels(
+        Lines(str(write_vector(tmp_path / "found.gpkg", on_map(np.array(found))))),
+        Lines(
             str(
                 write_vector(
                     tmp_path / "old.gpkg",

@@ -8,7 +8,7 @@ import torch
 
 import dpbfn
 from dpbfn import jobs
-from dpbfn.requests import Derive, Roads
+from dpbfn.shared.editing import Derive, Roads
 from tests.dpbfn.support import read
 
 STORED = Path(__file__).parents[1] / "stored/1"

@@ -6,8 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dpbfn
-from dpbfn.events import Feedback, Notice
-from dpbfn.imagery.grid import Window
+from dpbfn.geo.grid import Window
 from dpbfn.imagery.scene import Scene
 from dpbfn.inference import stream
 from dpbfn.inference.devices import Device
@@ -15,6 +14,8 @@ from dpbfn.inference.gpu import TorchBackend
 from dpbfn.inference.predictor import Predictor, load_predictor
 from dpbfn.inference.tiling import Tiling
 from dpbfn.inputs import Imagery
+from dpbfn.shared.description import BUNDLED
+from dpbfn.shared.events import Feedback, Notice
 from tests.dpbfn.support import iou, write_raster
 
 windows = st.builds(Window, *[st.integers(-300, 300)] * 2, *[st.integers(1, 300)] * 2)
@@ -88,7 +89,7 @@ def tiles(town):
 
 def test_int8_and_best_quality_agree_with_torch(tiles):
     exact = np.stack(TorchBackend(dpbfn.load_model().network(), "cpu").predict(tiles)) >= 127
-    predictor = load_predictor(None, "cpu")
+    predictor = load_predictor(BUNDLED, "cpu")
     assert iou(np.stack(predictor.predict(tiles, Feedback())) >= 127, exact) > 0.95
     assert np.max(predictor.predict(tiles, Feedback())) > 250
     best = predictor.predict(tiles[:1], Feedback(), best=True)[0]
@@ -110,7 +111,8 @@ def test_a_gpu_short_of_memory_takes_smaller_batches_and_then_the_cpu(tiles, fit
     predictor = Predictor(model, Device("cuda", "Card"), TorchBackend(network, "cpu"))
     found = np.stack(predictor.predict(tiles, Feedback(events.append))) >= 127
     assert (
-        iou(found, np.stack(load_predictor(None, "cpu").predict(tiles, Feedback())) >= 127) > 0.95
+        iou(found, np.stack(load_predictor(BUNDLED, "cpu").predict(tiles, Feedback())) >= 127)
+        > 0.95
     )
     assert predictor.in_use.name == name and sizes == [2, 2][:fits]
     assert "fewer tiles" in events[0].text
@@ -122,6 +124,6 @@ def test_a_gpu_short_of_memory_takes_smaller_batches_and_then_the_cpu(tiles, fit
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
 def test_cuda_agrees_with_the_cpu(tiles):
     cuda, cpu = (
-        np.stack(load_predictor(None, d).predict(tiles, Feedback())) for d in ("cuda", "cpu")
+        np.stack(load_predictor(BUNDLED, d).predict(tiles, Feedback())) for d in ("cuda", "cpu")
     )
     assert iou(cuda >= 127, cpu >= 127) > 0.95

@@ -8,13 +8,13 @@ from scipy.ndimage import distance_transform_edt
 
 import dpbfn
 from dpbfn import jobs
-from dpbfn.errors import CancelledError, InputError, OutputError
-from dpbfn.events import Feedback, Notice
 from dpbfn.inputs import Dataset, Imagery, Labels, Pair
-from dpbfn.nn.network import DPBFN
-from dpbfn.nn.presets import PRESETS
+from dpbfn.model.network import DPBFN
+from dpbfn.model.presets import PRESETS
 from dpbfn.pipelines import train as pipeline
 from dpbfn.requests import Train
+from dpbfn.shared.errors import CancelledError, InputError, OutputError
+from dpbfn.shared.events import Feedback, Notice
 from dpbfn.training import loop, recipes
 from dpbfn.training.holdout import GAP_PX, hold_out
 from dpbfn.training.learner import Learner
@@ -43,7 +43,7 @@ def test_crops_keep_labels_on_their_roads_and_follow_the_weights(town, tmp_path)
         [pair(tmp_path, "a", white_roads, town.road)],
         [pair(tmp_path, "b", town.rgb, np.zeros_like(town.road))],
     )
-    sampler = Sampler(store, [3, 1], 128, seed=0, look_rounds=0.75)
+    sampler = Sampler(store, [3, 1], 128, seed=0, augmentation=0.75)
     batch = sampler.batch(5, 200)
     with_road = batch.road.any((1, 2))
     assert with_road.mean() == pytest.approx(0.75, abs=0.1)

@@ -1,7 +1,6 @@
 import os
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 from qgis.core import QgsProject, QgsSettings, QgsVectorLayer
@@ -17,8 +16,7 @@ from tests.plugin.driving import SIZE, User, pixels
 def scene(tmp_path_factory):
     """A folder with scene.tif, truth.tif and lines.gpkg."""
     folder = tmp_path_factory.mktemp("scene")
-    script = Path(__file__).with_name("write_scene.py")
-    command = [os.environ["DPBFN_PYTHON"], script, folder, str(SIZE)]
+    command = [os.environ["DPBFN_PYTHON"], "-m", "tests.plugin.write_scene", folder, str(SIZE)]
     subprocess.run(command, env=host.environment(), check=True)
     return folder
 
@@ -40,14 +38,14 @@ def user(qtbot):
     errors = user.errors()
     iface.actionPan().trigger()
     user.canvas.setRotation(0)
-    user.dock.extract.area.setCurrentIndex(0)
-    user.dock.correct.width.setValue(7)
+    user.choose_area("view")
+    user.set_width(7)
     QgsProject.instance().setDirty(False)
     iface.newProject()
     QgsSettings().remove("dpbfn_roads")
     for name in ("unsaved", "models", "training", "unfinished"):
         shutil.rmtree(profile_folder() / name, ignore_errors=True)
-    user.bench.models_changed.emit("")
+    user.choose_model("bundled")
     assert errors == []
 
 
@@ -59,7 +57,7 @@ def imagery(user, scene):
 
 
 @pytest.fixture
-def run(user, imagery):
+def result(user, imagery):
     return user.extract()
 
 

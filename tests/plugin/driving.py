@@ -16,7 +16,7 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QEvent, QPoint, QPointF, Qt
 from qgis.PyQt.QtGui import QMouseEvent, QTextDocument
 from qgis.PyQt.QtTest import QTest
-from qgis.PyQt.QtWidgets import QApplication
+from qgis.PyQt.QtWidgets import QAbstractButton, QApplication
 from qgis.utils import iface, plugins
 
 LEFT, RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
@@ -72,6 +72,100 @@ class User:
     def bench(self):
         return self.plugin.bench
 
+    @property
+    def imagery(self):
+        return self.dock.extract.imagery.currentLayer()
+
+    @property
+    def offered_imagery(self):
+        combo = self.dock.extract.imagery
+        return [combo.layer(index) for index in range(combo.count())]
+
+    @property
+    def result(self):
+        return self.bench.result
+
+    @property
+    def results(self):
+        return self.bench.library.results
+
+    @property
+    def corrections(self):
+        return self.bench.corrections
+
+    @property
+    def workers(self):
+        return self.bench.engine.workers
+
+    @property
+    def stage(self):
+        """What the panel says that the extraction is doing."""
+        return self.dock.extract.progress.label.text()
+
+    @property
+    def model_name(self):
+        return self.dock.extract.models.combo.currentText()
+
+    @property
+    def training_dialog(self):
+        return self.dock.train.dialog
+
+    @property
+    def active_tool(self):
+        tool = self.dock.correct.active_tool
+        return tool and tool.name
+
+    @property
+    def hint(self):
+        return self.dock.correct.hint.text()
+
+    @property
+    def width(self):
+        return self.dock.correct.width.value()
+
+    def set_width(self, metres):
+        self.dock.correct.width.setValue(metres)
+
+    def set_threshold(self, percent):
+        self.dock.extract.result.slider.setValue(percent)
+
+    def choose_area(self, kind):
+        self.choose(self.dock.extract.area, kind)
+
+    def choose_model(self, path):
+        self.bench.models_changed.emit(path)
+
+    def choose_result(self, result):
+        self.bench.choose_result(result)
+
+    def change_engine(self):
+        self.bench.engine_changed.emit()
+
+    def stop_engine(self):
+        self.bench.engine.close()
+
+    def panel(self, name):
+        """For the tests of that panel's own widgets."""
+        return getattr(self.dock, name)
+
+    def button(self, text):
+        """The dock's button whose text or spoken name starts so; a visible one first."""
+        named = (
+            one
+            for one in self.dock.findChildren(QAbstractButton)
+            if (one.text() or one.accessibleName()).startswith(text)
+        )
+        return max(named, key=lambda one: one.isVisible())
+
+    def press(self, text):
+        self.click(self.button(text))
+
+    def tool_button(self, name):
+        return self.dock.correct.buttons[name]
+
+    def layers(self, result=None, role=None):
+        return self.bench.library.legend.layers(result, role)
+
     def add(self, layer, name="scene"):
         if not hasattr(layer, "isValid"):
             layer = QgsRasterLayer(str(layer), name)
@@ -100,17 +194,17 @@ class User:
         next(one for one in button.menu().actions() if one.text().startswith(text)).trigger()
 
     def extract(self):
-        """Press the button, and give the new run, or None."""
-        before = self.bench.library.runs
+        """Press the button, and give the new result, or None."""
+        before = self.bench.library.results
         self.click(self.dock.extract.button)
         self.settle()
-        return next((run for run in self.bench.library.runs if run not in before), None)
+        return next((result for result in self.bench.library.results if result not in before), None)
 
     def settle(self, seconds=120):
         wait_for(lambda: not self.bench.jobs.running and self.bench.refresher.is_settled, seconds)
 
-    def layer(self, role, run=None):
-        (layer,) = self.bench.library.legend.layers(run or self.bench.run, role)
+    def layer(self, role, result=None):
+        (layer,) = self.bench.library.legend.layers(result or self.bench.result, role)
         return layer
 
     def mask(self):

@@ -27,7 +27,7 @@ def act(task):
     user = User()
     user.add(task["image"])
     user.look_at()
-    panel, notes = user.dock.extract, Path(task["notes"])
+    panel, notes = user.panel("extract"), Path(task["notes"])
     if task["action"] == "look":
         user.extract()
         notes.write_text(str(user.mask()[150, 150]))
@@ -39,7 +39,7 @@ def act(task):
     else:
         user.tool("brush")
         user.drag((130, 150), (170, 150))
-    notes.write_text(json.dumps([worker.pid for worker in user.bench.engine.workers]))
+    notes.write_text(json.dumps([worker.pid for worker in user.workers]))
     if task["action"] == "crash":
         os.kill(os.getpid(), signal.SIGKILL)
 

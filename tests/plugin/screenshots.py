@@ -31,8 +31,8 @@ def test_remake_the_pictures(user, scene, true_lines):
     user.screenshot(PICTURES / "dock.jpg")
 
     user.add(true_lines)
-    user.click(user.dock.train.button)
-    dialog = user.dock.train.dialog
+    user.press("Train a model")
+    dialog = user.training_dialog
     dialog.forms[0].labels.setLayer(true_lines)
     dialog.forms[0].width.setValue(10)
     dialog.settings.minutes.setValue(0.4)

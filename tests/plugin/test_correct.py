@@ -9,7 +9,7 @@ from osgeo import gdal
 from qgis.core import QgsGeometry, QgsVectorLayer
 from qgis.PyQt.QtCore import Qt
 
-from dpbfn_roads.plugin.tools.editor import RoadLine
+from dpbfn_roads.plugin.workbench.editor import RoadLine
 from tests.plugin.driving import CORNER, CRS, RIGHT, on_scene, pixels, place, wait_for
 
 CONTROL, SHIFT = Qt.KeyboardModifier.ControlModifier, Qt.KeyboardModifier.ShiftModifier
@@ -47,13 +47,13 @@ def along(street, share):
 
 
 @pytest.mark.parametrize("view_crs", [CRS, "EPSG:4326"])
-def test_the_brush_paints_its_width_in_metres_and_undo_takes_it_back(user, run, view_crs):
+def test_the_brush_paints_its_width_in_metres_and_undo_takes_it_back(user, result, view_crs):
     before = user.mask()
     assert not before[140:160, 130:170].any()
     user.look_at(100, 100, 200, 200, view_crs)
     field = user.colour_at(150, 153)
     user.tool("brush")
-    user.dock.correct.width.setValue(10)
+    user.set_width(10)
     user.drag((130, 150), (150, 150), (170, 150))
     assert user.colour_at(150, 153)[1] > field[1] + 40
     painted = user.mask()
@@ -82,16 +82,16 @@ def test_the_eraser_shows_the_imagery_at_once_and_the_latest_stroke_wins(user, i
     assert distance_to(lines_of(user), col, row) > 3
 
 
-def test_shortcuts_choose_tools_and_change_the_width(user, run):
+def test_shortcuts_choose_tools_and_change_the_width(user, result):
     user.canvas.setFocus()
     wait_for(user.canvas.hasFocus, 5)
     user.key(Qt.Key.Key_E, SHIFT)
-    assert user.dock.correct.tools["eraser"].isActive()
+    assert user.active_tool == "eraser"
     user.key(Qt.Key.Key_BracketRight)
-    assert user.dock.correct.width.value() == pytest.approx(8.8)
+    assert user.width == pytest.approx(8.8)
 
 
-def test_a_drawn_road_snaps_to_the_network_and_can_be_routed_on(user, run, street):
+def test_a_drawn_road_snaps_to_the_network_and_can_be_routed_on(user, result, street):
     col, row = along(street, 0.5)
     before = lines_of(user)
     user.look_at(col - 100, row - 100, col + 100, row + 100)
@@ -118,14 +118,14 @@ def test_a_drawn_road_snaps_to_the_network_and_can_be_routed_on(user, run, stree
     assert length == pytest.approx(40 + 25 + street.length() / 2, abs=8)
 
 
-def test_patched_lines_match_lines_drawn_afresh(user, run, street, save_as, tmp_path):
+def test_patched_lines_match_lines_drawn_afresh(user, result, street, save_as, tmp_path):
     user.tool("brush")
     user.drag(along(street, 0.3), (300, 330), (500, 300))
     user.tool("eraser")
     user.drag((60, 20), (100, 600))
     patched = lines_of(user)
     save_as(tmp_path / "fresh.gpkg")
-    user.menu(user.dock.correct.export, "Centrelines")
+    user.menu(user.button("Export"), "Centrelines")
     user.settle()
     fresh = [f.geometry() for f in QgsVectorLayer(str(tmp_path / "fresh.gpkg")).getFeatures()]
     assert sorted(degrees(patched).values()) == sorted(degrees(fresh).values())
@@ -134,7 +134,7 @@ def test_patched_lines_match_lines_drawn_afresh(user, run, street, save_as, tmp_
     )
 
 
-def test_trace_follows_the_road_around_a_corner(user, run, street, truth):
+def test_trace_follows_the_road_around_a_corner(user, result, street, truth):
     col, row = along(street, 1)
     far = (
         np.flatnonzero(truth[int(row) + 70, int(col) - 30 : int(col) + 30]).mean()
@@ -143,18 +143,18 @@ def test_trace_follows_the_road_around_a_corner(user, run, street, truth):
         row + 70,
     )
     user.tool("trace")
-    user.dock.correct.width.setValue(3)
+    user.set_width(3)
     user.click_map(*along(street, 0.3))
     user.click_map(*far)
     user.settle()
-    (traced,) = user.bench.corrections.shapes("road")
+    (traced,) = user.corrections.shapes("road")
     core = traced.buffer(-1.2, 2)
     inside = [pixel_of(vertex) for vertex in core.vertices()]
     assert traced.distance(QgsGeometry.fromPointXY(place(col, row))) < 4
     assert np.mean([truth[int(y), int(x)] for x, y in inside]) > 0.95
 
 
-def test_removing_a_road_leaves_the_roads_that_it_meets_whole(user, run, street):
+def test_removing_a_road_leaves_the_roads_that_it_meets_whole(user, result, street):
     before = lines_of(user)
     user.tool("remove")
     user.click_map(*along(street, 0.5))
@@ -167,18 +167,18 @@ def test_removing_a_road_leaves_the_roads_that_it_meets_whole(user, run, street)
         assert [n for node, n in degrees(after).items() if end.distance(*node) < 5] == [3]
 
 
-def test_reviewed_ground_is_the_same_under_any_threshold_and_later_run(user, run):
+def test_reviewed_ground_is_the_same_under_any_threshold_and_later_result(user, result):
     user.tool("reviewed")
     user.drag((50, 50), (200, 200), (400, 300))
     signed = user.mask()
-    user.dock.extract.result.slider.setValue(95)
-    wait_for(lambda: run.threshold == 0.95)
+    user.set_threshold(95)
+    wait_for(lambda: result.threshold == 0.95)
     strict = user.mask()
     inside = np.s_[52:298, 52:398]
     assert (strict[inside] == signed[inside]).all() and signed[inside].sum() > 1000
     assert (strict[310:] != signed[310:]).any()
-    user.dock.extract.result.slider.setValue(5)
-    wait_for(lambda: run.threshold == 0.05)
+    user.set_threshold(5)
+    wait_for(lambda: result.threshold == 0.05)
     assert (user.mask()[inside] == signed[inside]).all()
 
 
@@ -197,37 +197,37 @@ def test_the_review_queue_accepts_rejects_and_skips_by_key(user, scene, tmp_path
     user.extract()
     user.tool("review")
     user.settle()
-    review, count = user.dock.correct.review, len(user.dock.correct.review.places)
+    review, count = user.panel("correct").review, len(user.panel("correct").review.places)
     doubts = [one.doubt for one in review.places]
     assert count >= 3 and doubts == sorted(doubts, reverse=True)
     middles = []
     for number, key in enumerate((Qt.Key.Key_A, Qt.Key.Key_R, Qt.Key.Key_S), 1):
-        assert user.dock.correct.hint.text().startswith(f"{number} of {count}")
+        assert user.hint.startswith(f"{number} of {count}")
         assert user.canvas.extent().contains(review.line.shape.boundingBox())
         middles.append(along(review.line.shape, 0.5))
         user.key(key)
     mask = user.mask()
     assert [mask[int(row), int(col)] for col, row in middles[:2]] == [1, 0]
-    user.click(user.dock.correct.buttons["review"])
+    user.click(user.tool_button("review"))
     user.tool("review")
     user.settle()
-    left = [user.dock.correct.editor.result_reader()(one.wkb) for one in review.places]
+    left = [user.panel("correct").editor.result_reader()(one.wkb) for one in review.places]
     assert [distance_to(left, *middle) < 1 for middle in middles] == [False, False, True]
 
 
-def test_accepting_a_found_road_freezes_it(user, run, street):
+def test_accepting_a_found_road_freezes_it(user, result, street):
     before = user.mask()
-    user.dock.correct.editor.accept("review", RoadLine(street, 7))
+    user.panel("correct").editor.accept("review", RoadLine(street, 7))
     user.settle()
-    user.dock.extract.result.slider.setValue(95)
-    wait_for(lambda: run.threshold == 0.95)
+    user.set_threshold(95)
+    wait_for(lambda: result.threshold == 0.95)
     for share in (0.3, 0.5, 0.7):
         col, row = map(int, along(street, share))
         assert (user.mask()[row - 8 : row + 8, col] >= before[row - 8 : row + 8, col]).all()
 
 
-def test_corrections_survive_reopening_apply_to_a_new_run_and_export(
-    user, run, street, tmp_path, save_as
+def test_corrections_survive_reopening_apply_to_a_new_result_and_export(
+    user, result, street, tmp_path, save_as
 ):
     user.tool("brush")
     user.drag((130, 150), (170, 150))
@@ -237,7 +237,7 @@ def test_corrections_survive_reopening_apply_to_a_new_run_and_export(
     assert user.project.write(str(tmp_path / "map.qgz"))
     user.project.clear()
     assert user.project.read(str(tmp_path / "map.qgz"))
-    wait_for(lambda: user.bench.imagery is not None)
+    wait_for(lambda: user.imagery is not None)
     user.look_at()
     user.extract()
     assert (user.mask() == corrected).all()
@@ -248,7 +248,7 @@ def test_corrections_survive_reopening_apply_to_a_new_run_and_export(
         ("Centrelines", "l.geojson"),
     ):
         save_as(tmp_path / name)
-        user.menu(user.dock.correct.export, entry)
+        user.menu(user.button("Export"), entry)
         user.settle()
     assert (pixels(tmp_path / "m.tif") == corrected).all()
     burnt = gdal.Translate("", str(tmp_path / "m.tif"), format="MEM", scaleParams=[[0, 1, 0, 0]])
@@ -270,18 +270,18 @@ def test_labelling_from_scratch_exports_a_dataset_and_lines(user, imagery, tmp_p
         user.click_map(*point)
     user.click_map(20, 200, RIGHT)
     save_as(tmp_path / "set")
-    user.menu(user.dock.correct.export, "Training dataset")
+    user.menu(user.button("Export"), "Training dataset")
     user.settle()
     (chip,) = (tmp_path / "set/labels").glob("*.tif")
     labels = on_scene(chip)
     assert (labels[100, 150], labels[50, 150], labels[250, 150]) == (1, 0, 255)
     assert (labels == 1).sum() == pytest.approx(7 * 240 + 38, rel=0.05)
     save_as(tmp_path / "lines.gpkg")
-    user.menu(user.dock.correct.more, "Make an editable copy")
+    user.menu(user.button("More"), "Make an editable copy")
     user.settle()
     (copy,) = user.project.mapLayersByName("lines")
     assert [round(f["length_m"] / 10) for f in copy.getFeatures()] == [24] and not copy.readOnly()
-    user.menu(user.dock.correct.export, "Centrelines")
+    user.menu(user.button("Export"), "Centrelines")
     assert "is open as the layer lines" in user.errors()[0]
 
 
@@ -291,11 +291,11 @@ def test_corrections_belong_to_one_imagery_unless_shared(user, imagery, scene, t
     gdal.Translate(str(tmp_path / "later.tif"), str(scene / "scene.tif"))
     later = user.add(tmp_path / "later.tif", "later")
     user.project.layerTreeRoot().findLayer(imagery).setItemVisibilityChecked(False)
-    wait_for(lambda: user.bench.imagery is later)
+    wait_for(lambda: user.imagery is later)
     user.extract()
     assert user.mask()[150, 150] == 0
     user.bench.library.share_corrections(later, imagery)
-    user.bench.choose_run(user.bench.run)
+    user.choose_result(user.result)
     assert user.mask()[150, 150] == 1
 
 
@@ -311,12 +311,12 @@ def test_reviewing_freezes_every_result_that_is_shown_there(user, imagery):
     user.settle()
     user.tool("brush")
     user.click_map(20, 20)
-    assert user.bench.run is first and user.dock.correct.tools["brush"].isActive()
+    assert user.result is first and user.active_tool == "brush"
     assert (user.mask()[40:] == before[40:]).all() and (before[40:] == 1).any()
 
 
-def test_a_line_that_was_redrawn_since_it_was_listed_can_still_be_removed(user, run, street):
-    editor, (col, row) = user.dock.correct.editor, along(street, 0.5)
+def test_a_line_that_was_redrawn_since_it_was_listed_can_still_be_removed(user, result, street):
+    editor, (col, row) = user.panel("correct").editor, along(street, 0.5)
     listed = editor.line_at(place(col, row), 5)
     user.tool("brush")
     user.drag(along(street, 0.2), (along(street, 0.2)[0], row + 50))
@@ -325,9 +325,9 @@ def test_a_line_that_was_redrawn_since_it_was_listed_can_still_be_removed(user, 
     assert user.mask()[int(row), int(col)] == 0
 
 
-def test_zoom_to_layer_finds_every_correction(user, run):
+def test_zoom_to_layer_finds_every_correction(user, result):
     user.tool("brush")
     for row in (150, 400):
         user.drag((130, row), (170, row))
-        (layer,) = user.bench.library.legend.layers(role="corrections")
+        (layer,) = user.layers(role="corrections")
         assert layer.extent().contains(place(150, row))

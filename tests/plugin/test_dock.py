@@ -16,15 +16,15 @@ def tab_stops(first, window):
     return stops
 
 
-def test_the_tab_key_reads_down_the_dock_and_each_stop_has_a_tooltip(user, run):
-    stops = tab_stops(user.dock.extract.imagery, user.dock)
+def test_the_tab_key_reads_down_the_dock_and_each_stop_has_a_tooltip(user, result):
+    stops = tab_stops(user.panel("extract").imagery, user.dock)
     heights = [one.mapTo(user.dock, one.rect().center()).y() for one in stops]
-    assert user.dock.train.explain in stops and user.dock.correct.buttons["brush"] in stops
+    assert user.button("Explain") in stops and user.tool_button("brush") in stops
     assert [one for one, y, before in zip(stops[1:], heights[1:], heights) if y < before - 5] == []
     assert [one for one in stops if not one.toolTip()] == []
 
 
-def test_nothing_is_cut_off_in_a_narrow_dock(user, run):
+def test_nothing_is_cut_off_in_a_narrow_dock(user, result):
     user.tool("review")
     user.settle()
     narrow = user.dock.fontMetrics().horizontalAdvance("n" * 32)
@@ -37,7 +37,7 @@ def test_nothing_is_cut_off_in_a_narrow_dock(user, run):
 
 
 def test_the_chosen_area_is_remembered(user):
-    user.choose(user.dock.extract.area, "whole")
+    user.choose_area("whole")
     later = Dock(iface, user.bench)
     assert later.extract.area.currentData() == "whole"
     later.close_down()
@@ -45,13 +45,13 @@ def test_the_chosen_area_is_remembered(user):
 
 
 def test_the_training_dialog_names_its_default_labels(user, imagery):
-    user.click(user.dock.train.button)
-    dialog = user.dock.train.dialog
+    user.press("Train a model")
+    dialog = user.training_dialog
     dialog.add_pair()
     assert dialog.forms[-1].labels.currentText() == "My corrected result"
     dialog.close()
     dialog.deleteLater()
-    user.dock.train.dialog = None
+    user.panel("train").dialog = None
 
 
 def test_the_manual_follows_its_links_and_goes_back(user):

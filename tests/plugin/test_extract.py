@@ -21,7 +21,7 @@ from qgis.PyQt.QtTest import QTest
 from qgis.utils import iface
 
 import dpbfn_roads
-from dpbfn_roads.dpbfn.events import Feedback
+from dpbfn_roads.dpbfn.shared.events import Feedback
 from dpbfn_roads.plugin.gui import prompts
 from dpbfn_roads.plugin.layers import areas, fetching
 from dpbfn_roads.plugin.layers.imagery import ImagerySource
@@ -75,36 +75,38 @@ def test_the_toolbar_and_the_raster_menu_open_the_dock(user):
 
 
 def test_the_dock_says_what_to_do_in_each_state(user, scene, qtbot):
-    panel = user.dock.extract
+    panel = user.panel("extract")
     qtbot.waitUntil(lambda: "Add aerial" in panel.status.text())
     assert not panel.button.isEnabled() and not panel.result.isVisible()
-    assert not user.dock.correct.buttons["brush"].isEnabled() and not user.dock.setup.isVisible()
+    assert not user.tool_button("brush").isEnabled() and not user.panel("setup").isVisible()
     user.add(scene / "scene.tif")
     user.look_at()
     qtbot.waitUntil(lambda: panel.status.text().startswith("Runs on: "), timeout=60_000)
-    assert user.dock.correct.buttons["brush"].isEnabled()
-    assert not user.dock.correct.buttons["trace"].isEnabled()
+    assert user.tool_button("brush").isEnabled()
+    assert not user.tool_button("trace").isEnabled()
     qtbot.mouseClick(panel.button, Qt.MouseButton.LeftButton)
     assert panel.progress.isVisible() and not panel.button.isEnabled()
     assert any(t.description() == "Extracting roads" for t in QgsApplication.taskManager().tasks())
     user.settle()
     assert panel.button.isEnabled() and panel.result.isVisible() and not panel.progress.isVisible()
-    assert user.dock.correct.buttons["trace"].isEnabled()
+    assert user.tool_button("trace").isEnabled()
 
 
-def test_imagery_follows_the_topmost_visible_raster_but_never_an_output(user, imagery, run, scene):
-    assert user.dock.extract.imagery.currentLayer() is imagery
+def test_imagery_follows_the_topmost_visible_raster_but_never_an_output(
+    user, imagery, result, scene
+):
+    assert user.imagery is imagery
     other = user.add(scene / "truth.tif", "other")
     root = user.project.layerTreeRoot()
     top = next(layer for layer in root.layerOrder() if layer in (imagery, other))
-    assert user.bench.imagery is top
+    assert user.imagery is top
     root.findLayer(top).setItemVisibilityChecked(False)
     QTest.qWait(20)
-    assert user.bench.imagery is (other if top is imagery else imagery)
-    assert user.dock.extract.imagery.count() == 2
+    assert user.imagery is (other if top is imagery else imagery)
+    assert len(user.offered_imagery) == 2
 
 
-def test_a_place_gives_the_same_pixels_in_any_view(user, run):
+def test_a_place_gives_the_same_pixels_in_any_view(user, result):
     whole = user.mask()
     user.look_at(250, 270, 400, 380, crs="EPSG:4326")
     user.canvas.setRotation(30)
@@ -117,7 +119,7 @@ def test_a_place_gives_the_same_pixels_in_any_view(user, run):
 
 def test_selected_polygons_bound_the_result(user, imagery):
     polygons = user.add(polygon_layer((100, 100, 300, 200), (400, 400, 600, 600)))
-    panel = user.dock.extract
+    panel = user.panel("extract")
     user.choose(panel.area, "polygons")
     panel.selected_only.setChecked(True)
     assert user.extract() is None
@@ -145,12 +147,12 @@ def test_a_view_larger_than_the_globe_still_finds_the_layer(user, imagery, crs):
     assert areas.in_view(user.canvas, imagery).area() == pytest.approx(SIZE**2, rel=0.001)
 
 
-def test_the_slider_previews_then_stores_a_new_mask_without_the_network(user, run):
+def test_the_slider_previews_then_stores_a_new_mask_without_the_network(user, result):
     probability = Path(user.layer("probability").source())
     written, before, slider = (
         probability.stat().st_mtime_ns,
         user.mask(),
-        user.dock.extract.result.slider,
+        user.panel("extract").result.slider,
     )
     user.project.layerTreeRoot().findLayer(user.layer("centrelines")).setItemVisibilityChecked(
         False
@@ -168,18 +170,18 @@ def test_the_slider_previews_then_stores_a_new_mask_without_the_network(user, ru
     assert user.project.layerTreeRoot().findLayer(user.layer("mask")).isVisible()
 
 
-def test_runs_are_kept_apart_and_can_be_deleted_with_their_files(user, run, questions):
+def test_results_are_kept_apart_and_can_be_deleted_with_their_files(user, result, questions):
     first = Path(user.layer("mask").source())
-    second_run = user.extract()
+    second_result = user.extract()
     second = Path(user.layer("mask").source())
-    assert first.exists() and first.parent != second.parent and second_run.name != run.name
-    user.click(user.dock.extract.result.delete)
-    assert second_run.name in questions[0]
-    assert not second.parent.exists() and first.exists() and user.bench.run is run
-    assert [group.name() for group in user.project.layerTreeRoot().findGroups()] == [run.name]
+    assert first.exists() and first.parent != second.parent and second_result.name != result.name
+    user.press("Delete this result")
+    assert second_result.name in questions[0]
+    assert not second.parent.exists() and first.exists() and user.result is result
+    assert [group.name() for group in user.project.layerTreeRoot().findGroups()] == [result.name]
 
 
-def test_extending_joins_views_into_one_network(user, run):
+def test_extending_joins_views_into_one_network(user, result):
     whole, lines = user.mask(), user.layer("centrelines").featureCount()
     user.look_at(-300, -20, 340, 660)
     user.canvas.setExtent(
@@ -188,10 +190,10 @@ def test_extending_joins_views_into_one_network(user, run):
     user.extract()
     assert (user.mask() == 255).any()
     user.canvas.setCenter(place(300 + user.canvas.extent().width() / 2, 320))
-    user.click(user.dock.extract.result.extend)
+    user.press("Extend this result")
     assert (user.mask() == whole).all()
     assert user.layer("centrelines").featureCount() == lines
-    assert len(user.bench.library.runs) == 2
+    assert len(user.results) == 2
 
 
 def test_the_crs_no_data_and_bands_set_in_qgis_win(user, scene, truth, tmp_path):

@@ -14,8 +14,9 @@ from qgis import utils
 from qgis.core import QgsApplication
 from qgis.PyQt.QtTest import QTest
 
-from dpbfn_roads.plugin import models, settings
+from dpbfn_roads.plugin import settings
 from dpbfn_roads.plugin.common import ROOT, profile_folder
+from dpbfn_roads.plugin.project import models
 from tests.plugin.driving import LEFT, wait_for
 from tests.plugin.launch import qgis_command
 
@@ -45,7 +46,7 @@ def large(scene, tmp_path):
 def busy(user, large):
     """An extraction is under way. Gives its layer."""
     layer = user.add(large, "large")
-    panel = user.dock.extract
+    panel = user.panel("extract")
     user.choose(panel.area, "whole")
     user.click(panel.button)
     wait_for(lambda: panel.progress.bar.maximum() > 0 and panel.progress.bar.value() > 0)
@@ -54,7 +55,7 @@ def busy(user, large):
 
 def assert_recovers(user, scene):
     user.settle()
-    assert leftovers() == [] and user.bench.library.runs == ()
+    assert leftovers() == [] and user.results == ()
     user.project.removeAllMapLayers()
     user.add(scene / "scene.tif")
     user.look_at()
@@ -63,14 +64,14 @@ def assert_recovers(user, scene):
 
 def test_cancel_stops_a_long_job_at_once(user, busy, scene):
     began = time.monotonic()
-    user.click(user.dock.extract.progress.cancel)
+    user.press("Cancel")
     user.settle()
     assert time.monotonic() - began < 3 and user.errors() == []
     assert_recovers(user, scene)
 
 
 def test_a_killed_worker(user, busy, scene):
-    for worker in list(user.bench.engine.workers):
+    for worker in list(user.workers):
         os.kill(worker.pid, signal.SIGKILL)
     user.settle()
     (message,) = user.errors()
@@ -79,11 +80,11 @@ def test_a_killed_worker(user, busy, scene):
 
 
 def test_a_hung_worker_is_killed_on_cancel(user, busy, scene):
-    for worker in list(user.bench.engine.workers):
+    for worker in list(user.workers):
         os.kill(worker.pid, signal.SIGSTOP)
-    user.click(user.dock.extract.progress.cancel)
+    user.press("Cancel")
     user.settle(5)
-    user.bench.engine.close()
+    user.stop_engine()
     assert_recovers(user, scene)
 
 
@@ -101,7 +102,7 @@ def test_the_project_is_closed(user, busy, scene):
 
 
 def test_the_plugin_is_unloaded(user, busy, scene):
-    pids = [worker.pid for worker in user.bench.engine.workers]
+    pids = [worker.pid for worker in user.workers]
     plugin = user.plugin
     plugin.unload()
     QTest.qWait(50)
@@ -116,11 +117,11 @@ def test_the_plugin_is_unloaded(user, busy, scene):
 
 
 def test_a_double_click_starts_one_job(user, imagery):
-    QTest.mouseClick(user.dock.extract.button, LEFT)
-    QTest.mouseDClick(user.dock.extract.button, LEFT)
-    user.dock.extract.button.clicked.emit()
+    QTest.mouseClick(user.button("Extract roads"), LEFT)
+    QTest.mouseDClick(user.button("Extract roads"), LEFT)
+    user.button("Extract roads").clicked.emit()
     user.settle()
-    assert len(user.bench.library.runs) == 1
+    assert len(user.results) == 1
 
 
 def test_a_file_that_was_cut_short_after_loading(user, scene, tmp_path):
@@ -137,14 +138,14 @@ def test_a_file_that_was_cut_short_after_loading(user, scene, tmp_path):
 
 def test_a_damaged_model(user, imagery, scene):
     model = models.add(ROOT / "resources/roads.dpbfn")
-    user.bench.models_changed.emit(str(model))
+    user.choose_model(str(model))
     user.settle()
     os.truncate(model, 1000)
     assert user.extract() is None
     assert user.errors() == [
         f"{model} is damaged or is not a DPBFN model. Copy it again, or choose another model."
     ]
-    user.bench.models_changed.emit("")
+    user.choose_model("bundled")
     assert_recovers(user, scene)
 
 
@@ -168,7 +169,7 @@ def test_a_long_job_shows_its_cost_first(user, scene, tmp_path, questions):
         outputBounds=bounds,
     )
     user.add(tmp_path / "state.vrt")
-    user.choose(user.dock.extract.area, "whole")
+    user.choose_area("whole")
     questions.answer = False
     assert user.extract() is None
     assert "km²: about" in questions[0] and "MB of disk" in questions[0]

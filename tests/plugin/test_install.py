@@ -15,14 +15,15 @@ import pytest
 from qgis.PyQt.QtNetwork import QNetworkProxy
 from qgis.PyQt.QtWidgets import QApplication
 
-from dpbfn_roads.dpbfn.errors import EngineError
-from dpbfn_roads.dpbfn.events import Feedback
+from dpbfn_roads.dpbfn.shared.errors import EngineError
+from dpbfn_roads.dpbfn.shared.events import Feedback
 from dpbfn_roads.plugin import settings
 from dpbfn_roads.plugin.gui.options_page import OptionsPage
-from dpbfn_roads.plugin.runtime import host, installer, processes, uv
+from dpbfn_roads.plugin.install import installer, uv
+from dpbfn_roads.plugin.install.hardware import Gpu, choose_build
+from dpbfn_roads.plugin.runtime import host, processes
 from dpbfn_roads.plugin.runtime import installation as installation_module
 from dpbfn_roads.plugin.runtime.engine import installation
-from dpbfn_roads.plugin.runtime.hardware import Gpu, choose_build
 from tests.plugin.driving import iou, wait_for
 
 
@@ -137,12 +138,12 @@ def no_engine(user, monkeypatch):
     user.settle()
     python = os.environ["DPBFN_PYTHON"]
     monkeypatch.delenv("DPBFN_PYTHON")
-    user.bench.engine_changed.emit()
+    user.change_engine()
     yield python
     user.settle()
     installation().remove()
     monkeypatch.undo()
-    user.bench.engine_changed.emit()
+    user.change_engine()
 
 
 def stand_in_for_uv(python, pip_install):
@@ -163,7 +164,7 @@ esac
 
 
 def test_an_install_counts_only_once_it_is_proven(user, imagery, no_engine, tmp_path, monkeypatch):
-    setup, extract = user.dock.setup, user.dock.extract.button
+    setup, extract = user.panel("setup"), user.button("Extract roads")
     assert "one-time download of about" in setup.text.text() and not extract.isEnabled()
 
     managed = stand_in_for_uv(no_engine, "echo 'Downloading torch (1GiB)'; exec sleep 60")
@@ -190,7 +191,7 @@ def test_an_install_counts_only_once_it_is_proven(user, imagery, no_engine, tmp_
 
     (tmp_path / "requirements.txt").write_text("a newer plugin's needs")
     monkeypatch.setattr(installation_module, "REQUIREMENTS", tmp_path / "requirements.txt")
-    user.bench.engine_changed.emit()
+    user.change_engine()
     assert setup.button.text() == "Update engine" and not extract.isEnabled()
     (managed.folder / "calls").unlink()
     stand_in_for_uv(no_engine, "exit 1")  # a failed update must not cost the whole engine
@@ -217,14 +218,14 @@ def test_the_options_name_an_interpreter_and_copy_diagnostics(user, imagery, no_
 @pytest.mark.skipif(not os.environ.get("DPBFN_REAL_INSTALL"), reason="downloads gigabytes")
 def test_a_real_install(user, imagery, no_engine, truth, questions):
     stages = []
-    user.click(user.dock.setup.button)
-    user.dock.setup.progress.job.reported.connect(stages.append)
+    user.click(user.panel("setup").button)
+    user.panel("setup").progress.job.reported.connect(stages.append)
     user.settle(1800)
     assert user.errors() == [] and any("Downloaded" in getattr(s, "stage", "") for s in stages)
     user.extract()
     assert iou(user.mask(), truth) > 0.7
-    assert {worker.python for worker in user.bench.engine.workers} == {str(installation().python)}
+    assert {worker.python for worker in user.workers} == {str(installation().python)}
     page = OptionsPage(None, user.dock)
     page.remove.click()
     user.settle()
-    assert not installation().folder.exists() and user.dock.setup.isVisible()
+    assert not installation().folder.exists() and user.panel("setup").isVisible()

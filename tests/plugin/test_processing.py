@@ -38,7 +38,7 @@ def test_every_algorithm_has_help():
     assert all(len(one.shortHelpString()) > 100 for one in algorithms)
 
 
-def test_input_and_output_are_enough_and_give_the_docks_mask(user, run, scene, tmp_path):
+def test_input_and_output_are_enough_and_give_the_docks_mask(user, result, scene, tmp_path):
     result = processing.run(
         "dpbfn:extractroads", {"INPUT": str(scene / "scene.tif"), "OUTPUT": str(tmp_path / "m.tif")}
     )
@@ -60,7 +60,7 @@ def test_an_extent_other_formats_and_styles(user, imagery, truth, tmp_path):
     )
     lines = user.project.mapLayer(result["CENTRELINES"])
     assert lines.featureCount() > 3 and lines.renderer().type() == "categorizedSymbol"
-    wait_for(lambda: user.dock.extract.imagery.count() == 1, 2)
+    wait_for(lambda: len(user.offered_imagery) == 1, 2)
 
 
 def test_it_runs_as_a_background_task_inside_a_model(user, scene, truth, tmp_path):
@@ -99,12 +99,12 @@ def test_the_imagery_is_never_the_output(scene):
         processing.run("dpbfn:extractroads", {"INPUT": path, "OUTPUT": path})
 
 
-def test_export_applies_corrections_and_does_not_overwrite_unasked(user, run, imagery, tmp_path):
+def test_export_applies_corrections_and_does_not_overwrite_unasked(user, result, imagery, tmp_path):
     user.tool("brush")
     user.drag((130, 150), (170, 150))
     values = {
         "PROBABILITY": user.layer("probability"),
-        "CORRECTIONS": str(user.bench.corrections.path),
+        "CORRECTIONS": str(user.corrections.path),
         "INPUT": imagery,
         "MASK": str(tmp_path / "m.tif"),
         "CENTRELINES": str(tmp_path / "l.shp"),
@@ -148,7 +148,9 @@ def test_compare_honours_another_crs_and_unsaved_edits(user, true_lines):
     found.rollBack()
 
 
-def test_evaluate_scores_a_model_and_a_mask_alike(user, run, imagery, true_lines, truth, tmp_path):
+def test_evaluate_scores_a_model_and_a_mask_alike(
+    user, result, imagery, true_lines, truth, tmp_path
+):
     outputs = {"ERRORS": str(tmp_path / "e.tif"), "REPORT": str(tmp_path / "r.html")}
     of_model = processing.runAndLoadResults(
         "dpbfn:evaluate", {"INPUT": imagery, "LABELS": true_lines, "WIDTH_FIELD": "w", **outputs}

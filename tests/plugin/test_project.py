@@ -27,10 +27,10 @@ def paint(user, row):
 
 
 def sources(user):
-    return [Path(layer.source().split("|")[0]) for layer in user.bench.library.legend.layers()]
+    return [Path(layer.source().split("|")[0]) for layer in user.layers()]
 
 
-def test_results_move_from_the_profile_to_the_project_and_follow_save_as(user, run, tmp_path):
+def test_results_move_from_the_profile_to_the_project_and_follow_save_as(user, result, tmp_path):
     paint(user, 150)
     mask = user.mask()
     assert all(path.is_relative_to(profile_folder()) for path in sources(user))
@@ -51,12 +51,12 @@ def test_results_move_from_the_profile_to_the_project_and_follow_save_as(user, r
     assert (user.mask() == mask).all()
 
 
-def test_the_live_view_is_drawn_the_same_after_reopening(user, run, tmp_path):
+def test_the_live_view_is_drawn_the_same_after_reopening(user, result, tmp_path):
     user.tool("eraser")
-    user.dock.correct.width.setValue(100)
+    user.set_width(100)
     user.drag((0, 0), (640, 640))
     user.settle()
-    user.click(user.dock.correct.buttons["eraser"])
+    user.click(user.tool_button("eraser"))
     user.drawn()
     before = user.canvas.grab().toImage()
     assert user.project.write(str(tmp_path / "map.qgz"))
@@ -65,35 +65,35 @@ def test_the_live_view_is_drawn_the_same_after_reopening(user, run, tmp_path):
     assert user.canvas.grab().toImage() == before
 
 
-def test_a_saved_geopackage_is_whole_without_its_journal(user, run, tmp_path):
+def test_a_saved_geopackage_is_whole_without_its_journal(user, result, tmp_path):
     assert user.project.write(str(tmp_path / "map.qgz"))
     paint(user, 150)
     paint(user, 300)
     assert user.project.write()
-    copy = shutil.copy(user.bench.corrections.path, tmp_path / "copy.gpkg")
+    copy = shutil.copy(user.corrections.path, tmp_path / "copy.gpkg")
     package = ogr.Open(str(copy))
     assert package.GetLayer("corrections").GetFeatureCount() == 2
 
 
 def test_closing_without_saving_keeps_the_saved_result_and_the_later_corrections(
-    user, run, tmp_path
+    user, result, tmp_path
 ):
-    saved = run.threshold
+    saved = result.threshold
     assert user.project.write(str(tmp_path / "map.qgz"))
-    user.dock.extract.result.slider.setValue(90)
-    wait_for(lambda: run.threshold == 0.9)
+    user.set_threshold(90)
+    wait_for(lambda: result.threshold == 0.9)
     paint(user, 150)
     user.settle()
     reopen(user, tmp_path / "map.qgz")
-    assert user.bench.run.threshold == saved and user.mask()[150, 150] == 1
+    assert user.result.threshold == saved and user.mask()[150, 150] == 1
     assert user.project.write()
     assert len(list((tmp_path / "map_roads").glob("run-*/*.tif"))) == 2
 
 
-def test_old_corrections_can_be_cleared_and_no_result_keeps_them(user, run, questions, tmp_path):
+def test_old_corrections_can_be_cleared_and_no_result_keeps_them(user, result, questions, tmp_path):
     def clear(*box):
         user.look_at(*box)
-        user.menu(user.dock.correct.more, "Clear corrections")
+        user.menu(user.button("More"), "Clear corrections")
         return user.mask()
 
     found = user.mask()
@@ -105,29 +105,29 @@ def test_old_corrections_can_be_cleared_and_no_result_keeps_them(user, run, ques
     corrected, later = user.mask(), user.extract()
     user.project.write(str(tmp_path / "p.qgz"))
     reopen(user, tmp_path / "p.qgz")
-    assert user.bench.run.id == later.id
+    assert user.result.id == later.id
     questions.answer = False
     assert (clear(110, 130, 190, 170) == corrected).all()
     questions.answer = True
     cleared = clear(110, 130, 190, 170)
     assert cleared[[150, 560], 150].tolist() == [0, 1] and corrected[150, 150] == 1
-    (reviewed,) = user.bench.corrections.shapes("reviewed")
+    (reviewed,) = user.corrections.shapes("reviewed")
     assert reviewed.contains(place(150, 350)) and not reviewed.contains(place(150, 150))
-    user.click(user.dock.correct.undo)
+    user.press("Undo")
     assert (user.mask() == corrected).all()
     QTest.qWait(20)
-    user.click(user.dock.correct.redo)
+    user.press("Redo")
     user.settle()
 
     # The earlier result was last drawn before the clearing, which left the newest stroke alone.
     user.project.write()
     reopen(user, tmp_path / "p.qgz")
-    user.bench.choose_run(next(one for one in user.bench.runs if one.id == run.id))
+    user.choose_result(next(one for one in user.results if one.id == result.id))
     assert (user.mask() == cleared).all()
-    assert (clear() == found).all() and user.bench.corrections.stamp == 0
+    assert (clear() == found).all() and user.corrections.stamp == 0
 
 
-def test_a_project_from_a_newer_version_is_left_untouched(user, run, tmp_path):
+def test_a_project_from_a_newer_version_is_left_untouched(user, result, tmp_path):
     records = json.loads(user.project.readEntry("dpbfn_roads", "records")[0])
     assert user.project.write(str(tmp_path / "map.qgs"))
     text = (tmp_path / "map.qgs").read_text()
@@ -146,28 +146,28 @@ def test_corrections_found_after_a_crash_move_with_the_first_save(user, imagery,
     user.add(scene / "scene.tif")
     assert user.project.write(str(tmp_path / "map.qgz"))
     reopen(user, tmp_path / "map.qgz")
-    assert len(user.bench.corrections.shapes("road")) == 1
-    assert user.bench.corrections.path.is_relative_to(tmp_path)
+    assert len(user.corrections.shapes("road")) == 1
+    assert user.corrections.path.is_relative_to(tmp_path)
 
 
 def test_saving_during_an_extraction(user, imagery, tmp_path):
     paint(user, 150)
     user.settle()
-    user.click(user.dock.extract.button)
+    user.press("Extract roads")
     assert user.project.write(str(tmp_path / "map.qgz"))
     assert user.mask()[150, 150] == 1 and not list((profile_folder() / "unsaved").iterdir())
     assert all(path.is_relative_to(tmp_path) for path in sources(user))
 
 
-def test_extending_leaves_the_saved_project_whole(user, run, tmp_path):
+def test_extending_leaves_the_saved_project_whole(user, result, tmp_path):
     assert user.project.write(str(tmp_path / "map.qgz"))
-    user.click(user.dock.extract.result.extend)
+    user.press("Extend this result")
     user.settle()
     reopen(user, tmp_path / "map.qgz")
-    assert user.bench.run.id == run.id
+    assert user.result.id == result.id
 
 
-def test_a_copied_project_file_does_not_edit_the_original(user, run, tmp_path):
+def test_a_copied_project_file_does_not_edit_the_original(user, result, tmp_path):
     paint(user, 150)
     user.settle()
     assert user.project.write(str(tmp_path / "map.qgz"))
@@ -176,7 +176,7 @@ def test_a_copied_project_file_does_not_edit_the_original(user, run, tmp_path):
     user.settle()
     for name, strokes in (("map.qgz", 1), ("trial.qgz", 2)):
         reopen(user, tmp_path / name)
-        assert len(user.bench.corrections.shapes("road")) == strokes
+        assert len(user.corrections.shapes("road")) == strokes
 
 
 def test_a_project_stored_in_format_1_opens_whole(user, tmp_path):
@@ -184,11 +184,11 @@ def test_a_project_stored_in_format_1_opens_whole(user, tmp_path):
         user,
         shutil.copytree(Path(__file__).parents[1] / "stored/1", tmp_path / "1") / "project.qgs",
     )
-    run, stored = user.bench.run, user.mask()
-    assert (run.name, run.threshold, (stored == 1).sum()) == ("Roads 1: generated", 0.7, 2469)
-    assert [len(user.bench.corrections.shapes(kind)) for kind in ("not_road", "reviewed")] == [1, 1]
-    run.made_from["mask"] = ""
-    user.bench.choose_run(run)
+    result, stored = user.result, user.mask()
+    assert (result.name, result.threshold, (stored == 1).sum()) == ("Roads 1: generated", 0.7, 2469)
+    assert [len(user.corrections.shapes(kind)) for kind in ("not_road", "reviewed")] == [1, 1]
+    result.made_from["mask"] = ""
+    user.choose_result(result)
     assert (user.mask() == stored).all() and user.layer("centrelines").featureCount() == 6
 
 
@@ -201,8 +201,8 @@ def test_a_project_in_a_database_has_a_folder_of_its_own(user):
     assert len(folders) == 3 and all(profile_folder() in folder.parents for folder in folders)
 
 
-def test_a_derived_file_that_has_gone_is_made_again(user, run):
+def test_a_derived_file_that_has_gone_is_made_again(user, result):
     before = user.mask()
-    user.bench.library.path(run, "mask").unlink()
-    user.bench.choose_run(run)
+    user.bench.library.path(result, "mask").unlink()
+    user.choose_result(result)
     assert (user.mask() == before).all()

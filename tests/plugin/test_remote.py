@@ -53,7 +53,7 @@ def _draw_again(user):
 @pytest.mark.parametrize(
     ("kind", "manner"), [("xyz", "slow"), ("xyz", "flaky"), ("wms", "flaky"), ("wmts", "ok")]
 )
-def test_a_web_layer_scores_like_its_file(user, server, run, imagery, truth, kind, manner):
+def test_a_web_layer_scores_like_its_file(user, server, result, imagery, truth, kind, manner):
     from_file = iou(user.mask(), truth)
     user.project.removeMapLayer(imagery)
     web_layer(user, f"{server}/{manner}", kind)
@@ -61,7 +61,7 @@ def test_a_web_layer_scores_like_its_file(user, server, run, imagery, truth, kin
     mask = user.mask()
     assert (mask[3:-3, 3:-3] != 255).all()
     # Through the probability, since a mask moved to another grid has ragged edges.
-    found = on_scene(user.layer("probability").source(), "bilinear") >= 254 * run.threshold
+    found = on_scene(user.layer("probability").source(), "bilinear") >= 254 * result.threshold
     assert iou(np.where(mask == 255, 255, found), truth) > from_file - 0.03
     assert not list((profile_folder() / "unfinished").rglob("*.tif"))
 
@@ -99,12 +99,12 @@ def test_a_password_is_used_and_never_shown_or_stored(user, server, truth):
 
 def test_cancel_does_not_wait_for_a_stuck_server(user, server):
     web_layer(user, f"{server}/stuck")
-    user.click(user.dock.extract.button)
-    wait_for(lambda: "Reading" in user.dock.extract.progress.label.text())
+    user.press("Extract roads")
+    wait_for(lambda: "Reading" in user.stage)
     began = time.monotonic()
-    user.click(user.dock.extract.progress.cancel)
-    wait_for(lambda: user.dock.extract.extractor.job is None)
-    assert time.monotonic() - began < 5 and user.bench.run is None
+    user.press("Cancel")
+    wait_for(lambda: user.button("Extract roads").isEnabled())
+    assert time.monotonic() - began < 5 and user.result is None
 
 
 def test_large_downloads_are_asked_about_and_huge_ones_refused(user, server, questions):
@@ -113,7 +113,7 @@ def test_large_downloads_are_asked_about_and_huge_ones_refused(user, server, que
     user.look_at(0, 0, 20_000, 20_000)
     assert user.extract() is None
     assert "tiles to fetch" in questions[0]
-    user.choose(user.dock.extract.area, "whole")
+    user.choose_area("whole")
     assert user.extract() is None
     assert "past the limit of 200,000" in user.errors()[0] and len(questions) == 1
 

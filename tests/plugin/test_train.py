@@ -10,16 +10,16 @@ from qgis.core import QgsFeature, QgsGeometry, QgsVectorLayer
 from qgis.PyQt.QtCore import QEvent
 from qgis.PyQt.QtWidgets import QApplication
 
-from dpbfn_roads.plugin import models
 from dpbfn_roads.plugin.common import ROOT
 from dpbfn_roads.plugin.gui import model_picker
+from dpbfn_roads.plugin.project import models
 from tests.plugin.driving import CRS, SIZE, iou, pixels, wait_for
 
 
 @pytest.fixture
 def dialog(user):
     def open_it():
-        if (panel := user.dock.train).dialog is not None:
+        if (panel := user.panel("train")).dialog is not None:
             panel.close_down()
             panel.dialog = None
             QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
@@ -27,7 +27,7 @@ def dialog(user):
         return panel.dialog
 
     yield open_it
-    user.dock.train.dialog.hide()
+    user.training_dialog.hide()
 
 
 def test_from_a_line_layer_to_a_better_model_after_an_interruption(
@@ -74,8 +74,8 @@ def test_from_a_line_layer_to_a_better_model_after_an_interruption(
 
     user.click(window.train)
     wait_for(lambda: len(window.curves.points) > 3)
-    user.click(user.dock.extract.button)
-    wait_for(lambda: len(user.bench.library.runs) == 2)
+    user.press("Extract roads")
+    wait_for(lambda: len(user.results) == 2)
     user.click(window.progress.cancel)
     user.settle()
     lines.rollBack()
@@ -89,7 +89,7 @@ def test_from_a_line_layer_to_a_better_model_after_an_interruption(
     user.settle(240)
     result = window.result_of_training
     assert result.iou > result.start_iou + 0.05 and "is better" in window.message.text()
-    assert user.dock.extract.models.combo.currentText() == "Wide _ roads"
+    assert user.model_name == "Wide _ roads"
     assert not window.resume.isVisible()
     user.extract()
     assert iou(user.mask()[460:], wide[460:]) > before + 0.1
@@ -127,7 +127,7 @@ def test_labels_that_cannot_be_used_are_explained_before_training(
     assert "covers none of scene" in preview()
 
 
-def test_the_corrected_result_can_be_the_labels(user, run, dialog):
+def test_the_corrected_result_can_be_the_labels(user, result, dialog):
     user.tool("reviewed")
     user.drag((-5, -5), (645, 645))
     share = (user.mask() == 1).mean()
@@ -142,7 +142,7 @@ def test_the_corrected_result_can_be_the_labels(user, run, dialog):
 def test_models_can_be_imported_renamed_exported_and_deleted(
     user, questions, save_as, tmp_path, monkeypatch
 ):
-    picker, bundled = user.dock.extract.models, ROOT / "resources/roads.dpbfn"
+    picker, bundled = user.panel("extract").models, ROOT / "resources/roads.dpbfn"
     monkeypatch.setattr(model_picker.QFileDialog, "getOpenFileName", lambda *_: (str(bundled), ""))
     monkeypatch.setattr(model_picker.QInputDialog, "getText", lambda *_, **__: ("Coast", True))
     assert [action.isEnabled() for action in picker.manage.menu().actions()] == [
@@ -159,15 +159,15 @@ def test_models_can_be_imported_renamed_exported_and_deleted(
     user.menu(picker.manage, "Export")
     assert (tmp_path / "shared.dpbfn").read_bytes() == bundled.read_bytes()
     user.menu(picker.manage, "Delete")
-    assert [path.stem for path in models.installed()] == ["Coast"] and picker.model is None
+    assert [path.stem for path in models.installed()] == ["Coast"] and picker.model == "bundled"
 
 
 def test_explain_adds_three_heat_maps_that_follow_the_project(user, imagery, truth, tmp_path):
-    user.click(user.dock.train.explain)
+    user.press("Explain")
     user.settle()
     assert user.project.write(str(tmp_path / "map.qgz"))
-    layers = user.bench.library.legend.layers(role="heat")
+    layers = user.layers(role="heat")
     assert len(layers) == 3 and all(Path(one.source()).is_relative_to(tmp_path) for one in layers)
     maps = [pixels(layer.source()) for layer in layers]
     assert all(heat.shape == truth.shape for heat in maps) and not np.array_equal(*maps[:2])
-    assert user.bench.imagery is imagery
+    assert user.imagery is imagery

@@ -1,4 +1,4 @@
-"""A loopback XYZ, WMS and WMTS server over one GeoTIFF. It runs as a process of its own.
+"""A loopback XYZ, WMS and WMTS server over one GeoTIFF. It results as a process of its own.
 
 The path's first part sets its manner: ok, slow, flaky (a request fails the first time), broken
 (one column of tiles always fails) or locked (it wants a password).

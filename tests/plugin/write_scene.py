@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from dpbfn import sample
+from dpbfn.geo.vector_writing import FeatureWriter
 from dpbfn.imagery.writing import create
-from dpbfn.vectors import FeatureWriter
 
 folder, size_px = Path(sys.argv[1]), int(sys.argv[2])
 scene = sample.generate(size_px, seed=3)

@@ -1,0 +1,22 @@
+"""The `dpbfn` command."""
+
+import sys
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from .. import __version__
+from . import evaluate, extract, model, train
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+for command in (extract.extract, train.train, evaluate.evaluate, model.explain, model.export_onnx):
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def main(version: Annotated[bool, Option("--version", help="Show the version.")] = False) -> None:
+    """Map roads from aerial and satellite imagery."""
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    if version:
+        typer.echo(__version__)

@@ -1,0 +1,56 @@
+"""`dpbfn evaluate`."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from .. import api
+from ..inputs import DEFAULT_WIDTH_M, Dataset, Labels
+from ..shared.description import BUNDLED
+from .console import watching
+from .options import Best, Device, Model, Overwrite, PixelSize, Width
+
+
+def evaluate(
+    source: Annotated[str, Argument(help="A dataset folder; or, with --labels, an image or mask.")],
+    labels: Annotated[str | None, Option(metavar="FILE", help="A mask, lines or polygons.")] = None,
+    mask: Annotated[
+        bool, Option("--mask", help="SOURCE is a finished mask: run no model.")
+    ] = False,
+    width: Width = DEFAULT_WIDTH_M,
+    output: Annotated[
+        str | None, Option("--output", "-o", metavar="DIR", help="For a report and error maps.")
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
+    model: Model = BUNDLED,
+    device: Device = "auto",
+    best_quality: Best = False,
+    pixel_size: PixelSize = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Score a model or a mask against labels."""
+    with watching(source) as show:
+        result = api.evaluate(
+            source if labels else Dataset(source, pixel_size_m=pixel_size, width_m=width),
+            model=model,
+            labels=Labels(labels, width_m=width) if labels else None,
+            mask=mask,
+            output_dir=output,
+            pixel_size_m=pixel_size,
+            device=device,
+            best_quality=best_quality,
+            overwrite=overwrite,
+            on_event=show,
+        )
+    if as_json:
+        typer.echo(json.dumps(asdict(result.scores), indent=1))
+        return
+    for name, value in result.scores.table():
+        typer.echo(f"{name:<32}{value:>8}")
+    if result.report:
+        typer.echo(f"The report is {result.report}")

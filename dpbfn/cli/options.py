@@ -1,0 +1,20 @@
+"""The options that several commands share."""
+
+from typing import Annotated
+
+from typer import Option
+
+Model = Annotated[str, Option(metavar="FILE", help="A model file.")]
+Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace outputs that exist.")]
+Best = Annotated[bool, Option("--best-quality", help="Average eight views: eight times slower.")]
+PixelSize = Annotated[
+    float | None, Option(metavar="METRES", help="For images with no georeference.")
+]
+Width = Annotated[float, Option(metavar="METRES", help="Of line labels.")]
+OutputDir = Annotated[str, Option("--output", "-o", metavar="DIR", help="The folder to write to.")]
+OutputFile = Annotated[str, Option("--output", "-o", metavar="FILE", help="The file to write.")]
+Bounds = Annotated[
+    tuple[float, float, float, float] | None,
+    Option(metavar="XMIN YMIN XMAX YMAX", help="Only this area, in the image's CRS."),
+]

@@ -1,0 +1,64 @@
+"""`dpbfn train`."""
+
+from __future__ import annotations
+
+from itertools import zip_longest
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from .. import api
+from ..inputs import DEFAULT_WIDTH_M, Dataset
+from ..shared.description import BUNDLED
+from .console import watching
+from .options import Device, OutputFile, Overwrite, PixelSize, Width
+
+
+def train(
+    datasets: Annotated[list[str], Argument(metavar="DATASET...")],
+    output: OutputFile,
+    start: Annotated[str, Option("--from", help="bundled, imagenet or a model file.")] = BUNDLED,
+    minutes: Annotated[float, Option(help="How long to train.")] = 10,
+    steps: Annotated[int | None, Option(help="Train for this many steps instead.")] = None,
+    val: Annotated[
+        list[str] | None, Option(metavar="DATASET", help="Default: hold out some of the ground.")
+    ] = None,
+    weight: Annotated[
+        list[float] | None, Option(help="A dataset's share of the crops. Once for each, in order.")
+    ] = None,
+    preset: Annotated[str | None, Option(help="fast or paper, with --from imagenet.")] = None,
+    dcpa: Annotated[bool, Option(help="The dilated pyramid, with --from imagenet.")] = True,
+    resolution: Annotated[float | None, Option(metavar="METRES", help="The model's pixel.")] = None,
+    paper_recipe: Annotated[bool, Option("--paper-recipe", help="The paper's optimiser.")] = False,
+    width: Width = DEFAULT_WIDTH_M,
+    seed: int = 0,
+    device: Device = "auto",
+    pixel_size: PixelSize = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Train a model on folders of images/ and labels/. Repeat the command to resume it."""
+    if weight and len(weight) != len(datasets):
+        raise typer.BadParameter(f"Give --weight once for each of the {len(datasets)} datasets.")
+
+    def dataset(folder: str, share: float | None = None) -> Dataset:
+        return Dataset(folder, weight=share, pixel_size_m=pixel_size, width_m=width)
+
+    with watching() as show:
+        result = api.train(
+            [dataset(*one) for one in zip_longest(datasets, weight or ())],
+            output,
+            start=start,
+            val=[dataset(folder) for folder in val or ()],
+            minutes=minutes,
+            steps=steps,
+            preset=preset,
+            dcpa=dcpa,
+            resolution_m=resolution,
+            paper_recipe=paper_recipe,
+            seed=seed,
+            device=device,
+            overwrite=overwrite,
+            on_event=show,
+        )
+    typer.echo(f"{result} It is in {result.model}")

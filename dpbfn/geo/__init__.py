@@ -1,0 +1,1 @@
+"""Grids, ground distances, shapes and vector files."""

@@ -1,0 +1,75 @@
+"""What a model file says about itself."""
+
+import json
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from .errors import ModelError
+from .serial import from_plain
+
+FORMAT_VERSION = 1
+SUFFIX = ".dpbfn"
+DESCRIPTION_PART = "description.json"
+#: Stands for the model that comes with the product, wherever a model's path is asked for.
+BUNDLED = "bundled"
+RGB, UNIT_RANGE = ("red", "green", "blue"), "unit-range"
+
+
+@dataclass(frozen=True)
+class Description:
+    architecture: dict[str, Any]
+    resolution_m: float = 1.0
+    tile_px: int = 256
+    threshold: float = 0.5
+    bands: tuple[str, ...] = RGB
+    #: The network takes values in 0..1, and standardises each band of each tile itself.
+    normalisation: str = UNIT_RANGE
+    #: How the model was made, for people to read.
+    training: dict[str, Any] = field(default_factory=dict)
+    format_version: int = FORMAT_VERSION
+
+
+def model_path(model: str) -> Path:
+    if model != BUNDLED:
+        return Path(model)
+    # A wheel holds the model inside the package; a checkout and the plugin hold it beside it.
+    package = Path(__file__).parents[1]
+    home = package if (package / "resources").is_dir() else package.parent
+    return home / "resources" / f"roads{SUFFIX}"
+
+
+@contextmanager
+def open_model_file(path: Path) -> Iterator[zipfile.ZipFile]:
+    """Whatever goes wrong in reading the archive is reported as a fault of that file."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            yield archive
+    except OSError as error:
+        raise ModelError(f"Cannot open the model {path}: {error.strerror}.") from error
+    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, TypeError) as error:
+        raise damaged(path) from error
+
+
+def damaged(path: Path) -> ModelError:
+    return ModelError(
+        f"{path} is damaged or is not a DPBFN model. Copy it again, or choose another model."
+    )
+
+
+def read_description(path: Path) -> Description:
+    with open_model_file(path) as archive:
+        plain = json.loads(archive.read(DESCRIPTION_PART))
+        if plain["format_version"] > FORMAT_VERSION:
+            raise ModelError(
+                f"{path} was made by a newer DPBFN Roads (model format {plain['format_version']}; "
+                f"this version reads up to {FORMAT_VERSION}). Update DPBFN Roads."
+            )
+        description = from_plain(Description, plain)
+    if (description.bands, description.normalisation) != (RGB, UNIT_RANGE):
+        raise ModelError(f"{path} needs bands or values that this version cannot give. Update it.")
+    return description

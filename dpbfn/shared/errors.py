@@ -1,0 +1,41 @@
+"""The errors that users see. Each message names the cause, the file and the remedy."""
+
+
+class DpbfnError(Exception):
+    """The root of the family. `details` is for the log."""
+
+    details = ""
+
+
+class InputError(DpbfnError):
+    """Imagery, labels or settings that cannot be used."""
+
+
+class PixelSizeNeededError(InputError):
+    """Imagery with no georeference: the caller must say how large a pixel is."""
+
+
+class ModelError(DpbfnError):
+    """A model file that is missing, damaged or too new."""
+
+
+class OutputError(DpbfnError):
+    """A result that cannot be written."""
+
+
+class ExistsError(OutputError):
+    """An output that is there already: the caller may allow overwriting."""
+
+
+class EngineError(DpbfnError):
+    """The engine could not be installed or started, or it died."""
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """torch's GPU back ends say so in several ways, all of them RuntimeErrors."""
+    words = ("out of memory", "_ALLOC_FAILED")
+    return isinstance(error, MemoryError) or any(word in str(error) for word in words)
+
+
+class CancelledError(DpbfnError):
+    """The user stopped the job."""

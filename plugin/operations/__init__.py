@@ -1,0 +1,1 @@
+"""Background work that the dock and the Processing algorithms share. It knows no widget."""

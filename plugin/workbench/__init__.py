@@ -1,0 +1,1 @@
+"""The chosen imagery and result, and what the user does to them."""
