@@ -14,17 +14,18 @@ from ..labels import ROAD
 from ..roads import tracing
 from ..roads.centrelines import pieces_in
 from ..roads.doubts import doubtful_places
-from ..roads.lines import pixel_side_m, read_pieces, to_lines
+from ..roads.lines import LINE_FIELDS, pixel_side_m, read_pieces, to_lines
 from ..roads.pieces import join, split_at
 from ..roads.polygons import outlines
 from ..roads.source import open_roads
 from ..shared.editing import (
-    Doubt,
-    Doubts,
-    FindDoubts,
+    CheckNetwork,
     Freeze,
+    Frozen,
     Line,
     LineChanges,
+    Question,
+    Questions,
     RefreshLines,
     Shapes,
     Trace,
@@ -61,10 +62,13 @@ def refresh_lines(request: RefreshLines, feedback: Feedback) -> LineChanges:
             pieces += [piece for piece in outside if piece.length > 0.01]
     geometries, *columns = to_lines(join(pieces), grid)
     rows = zip(_wkb(geometries), *(column.tolist() for column in columns), strict=True)
-    return LineChanges(tuple(stale), tuple(Line(*row) for row in rows))
+    return LineChanges(
+        tuple(stale),
+        tuple(Line(wkb, dict(zip(LINE_FIELDS, row, strict=True))) for wkb, *row in rows),
+    )
 
 
-def freeze(request: Freeze, feedback: Feedback) -> Shapes:
+def freeze(request: Freeze, feedback: Feedback) -> Frozen:
     with open_roads(request.roads) as source:
         grid = source.grid
         region = grid.to_pixels(placement.region_of(grid, request.area, "the result"))
@@ -76,24 +80,24 @@ def freeze(request: Freeze, feedback: Feedback) -> Shapes:
             evidence = source.read(block)
             chosen = (evidence.mask == ROAD) & ~evidence.decided & covered(region, block)
             polygons.append(outlines(chosen, block))
-    return Shapes(_wkb(grid.to_map(np.concatenate(polygons))))
+    return Frozen(grid.to_map(region).wkb_hex, _wkb(grid.to_map(np.concatenate(polygons))))
 
 
 def trace(request: Trace, feedback: Feedback) -> Shapes:
     with open_roads(request.roads) as source:
-        ends = source.grid.to_pixels(shapely.from_wkt(request.ends.wkt), request.ends.crs)
+        ends = source.grid.to_pixels(shapely.from_wkt(request.waypoints.wkt), request.waypoints.crs)
         line = tracing.trace(source, shapely.get_coordinates(ends)[[0, -1]])
     return Shapes(_wkb(source.grid.to_map(np.array([line]))))
 
 
-def find_doubts(request: FindDoubts, feedback: Feedback) -> Doubts:
+def check_network(request: CheckNetwork, feedback: Feedback) -> Questions:
     with open_roads(request.roads) as source:
         grid = source.grid
         places = doubtful_places(list(read_pieces(request.lines, grid).values()), source)
     lines = np.array([shapely.linestrings(place.points) for place in places], object)
-    return Doubts(
+    return Questions(
         tuple(
-            Doubt(place.kind, wkb, place.width_px * pixel_side_m(grid), place.doubt)
+            Question(place.kind, wkb, place.width_px * pixel_side_m(grid), place.doubt)
             for place, wkb in zip(places, _wkb(grid.to_map(lines)), strict=True)
         )
     )

@@ -14,12 +14,12 @@ from ..geo import ground
 from ..geo.grid import Array, Grid, Window
 from ..geo.vector_writing import FeatureWriter
 from ..geo.vectors import read_features
-from ..shared.editing import LINE_FIELDS
 from ..shared.outputs import CENTRELINES_LAYER
 from .paths import Paths
 from .pieces import Piece
 
 SIMPLIFY_PX = 0.2
+LINE_FIELDS = {"length_m": float, "width_m": float, "confidence": float, "bridged": bool}
 
 
 class Lines(NamedTuple):

@@ -26,6 +26,8 @@ class Evidence(NamedTuple):
     decided: Array
     #: The lowest probability that is road.
     level: int
+    #: The probability of road surface, encoded as `probability` is, where the result has one.
+    surface: Array | None = None
 
 
 class MaskMaker:

@@ -1,12 +1,25 @@
 """The requests behind the editor, with their results. Geometries come back as hexadecimal WKB."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Optional
+from typing import Any, Optional
 
-from ..inputs import Area
+from ..inputs import Area, Lines
 from .operation import Lane, Request, folders_of
 from .results import Files
+
+#: Fields of the network, beside those of the user's lines.
+LENGTH, WIDTH, CONFIDENCE, BRIDGED = "length_m", "width_m", "confidence", "bridged"
+SOURCE, FROM_NODE, TO_NODE = "source", "from_node", "to_node"
+#: The values of `source`.
+BY_MODEL, BY_USER = "model", "user"
+
+#: Kinds of question about the line that would close a gap. It ends exactly on the network.
+GAP, NEAR_MISS = "gap", "near_miss"
+#: Kinds of question about a multiline of whole found lines, vertex for vertex.
+BRIDGE, FAINT, ISLAND, STUB = "bridge", "faint", "island", "stub"
+#: Kinds of question about a node.
+STAR, FLYOVER = "star", "flyover"
 
 
 @dataclass(frozen=True)
@@ -19,15 +32,10 @@ class Shape:
 
 @dataclass(frozen=True)
 class Line:
+    """A line of the network. `values` are JSON values by field name; dates are ISO text."""
+
     wkb: str
-    length_m: float
-    width_m: float
-    confidence: float
-    bridged: bool
-
-
-#: The attributes of a stored centreline, with their types.
-LINE_FIELDS = {field.name: field.type for field in fields(Line)[1:]}
+    values: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -42,8 +50,16 @@ class Shapes:
 
 
 @dataclass(frozen=True)
-class Doubt:
-    """`kind` is "bridge", "gap" or "faint". `doubt` runs from 0 to 1."""
+class Frozen:
+    """`ground` is where the result has data, and may be empty. `roads` are polygons on it."""
+
+    ground: str
+    roads: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Question:
+    """`kind` is one of the kinds above, and says what `wkb` is. `doubt` runs from 0 to 1."""
 
     kind: str
     wkb: str
@@ -52,8 +68,8 @@ class Doubt:
 
 
 @dataclass(frozen=True)
-class Doubts:
-    places: tuple[Doubt, ...]
+class Questions:
+    items: tuple[Question, ...]
 
 
 @dataclass(frozen=True)
@@ -66,12 +82,14 @@ class WarmUpEditing(Request[None]):
 
 @dataclass(frozen=True)
 class Roads:
-    """All that a mask is derived from."""
+    """All that a mask and a network are derived from."""
 
     probability: str
     #: By default, the one that the extraction used.
     threshold: Optional[float] = None
     corrections: Optional[str] = None
+    #: A file of the user's lines, which count as those in the corrections do.
+    user_lines: Optional[Lines] = None
 
 
 @dataclass(frozen=True)
@@ -105,11 +123,14 @@ class RefreshLines(Request[LineChanges]):
 
 
 @dataclass(frozen=True)
-class Freeze(Request[Shapes]):
-    """The model's road pixels inside `area`, as polygons, where no correction decides them."""
+class Freeze(Request[Frozen]):
+    """The model's road pixels inside `area`, less the ground that is reviewed or signed off.
+
+    Strokes are ignored, so that it does not matter whether one is made before or after.
+    """
 
     pipeline = "editing.freeze"
-    lane = Lane.EDITING
+    lane = Lane.DERIVING
 
     roads: Roads
     area: Area
@@ -117,18 +138,20 @@ class Freeze(Request[Shapes]):
 
 @dataclass(frozen=True)
 class Trace(Request[Shapes]):
-    """The likeliest road between the two ends of `ends`, a line."""
+    """The likeliest road through every vertex of `waypoints`, a line."""
 
     pipeline = "editing.trace"
     lane = Lane.EDITING
 
     roads: Roads
-    ends: Shape
+    waypoints: Shape
 
 
 @dataclass(frozen=True)
-class FindDoubts(Request[Doubts]):
-    pipeline = "editing.find_doubts"
+class CheckNetwork(Request[Questions]):
+    """What to ask the user about the centrelines in `lines`, most doubtful first."""
+
+    pipeline = "editing.check_network"
     lane = Lane.EDITING
 
     roads: Roads

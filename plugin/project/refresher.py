@@ -10,7 +10,7 @@ from functools import partial
 from qgis.core import QgsFeature, QgsGeometry, QgsRectangle
 from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 
-from ...dpbfn.shared.editing import LINE_FIELDS, LineChanges, RefreshLines
+from ...dpbfn.shared.editing import LineChanges, RefreshLines
 from ...dpbfn.shared.outputs import CENTRELINES_LAYER
 from ..common import tr
 from ..layers.files import open_vector
@@ -138,8 +138,8 @@ def _apply(changes: LineChanges, library: Library, result: Result) -> bool:
     for line in changes.add:
         feature = QgsFeature(layer.fields())
         feature.setGeometry(from_hex(line.wkb))
-        for name in LINE_FIELDS:
-            feature[name] = getattr(line, name)
+        for name, value in line.values.items():
+            feature[name] = value
         features.append(feature)
     provider = layer.dataProvider()
     done = provider.deleteFeatures(list(changes.remove_ids)) and provider.addFeatures(features)[0]

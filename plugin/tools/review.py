@@ -7,7 +7,7 @@ from typing import Callable
 from qgis.core import QgsGeometry, QgsPointXY
 from qgis.PyQt.QtCore import Qt, pyqtSignal
 
-from ...dpbfn.shared.editing import Doubt, Doubts, FindDoubts
+from ...dpbfn.shared.editing import CheckNetwork, Question, Questions
 from ..common import tr
 from ..layers.geometry import reprojected
 from ..project.records import CENTRELINES
@@ -23,7 +23,7 @@ class Review(Tool):
 
     name, colour = "review", "white"
     moved = pyqtSignal(str)
-    places: tuple[Doubt, ...] = ()
+    places: tuple[Question, ...] = ()
     position = 0
     _search: Job | None = None
 
@@ -34,7 +34,7 @@ class Review(Tool):
         with self.bench.reporting():
             self.editor.needs_lines()
             library, result = self.bench.library, self.bench.needs_result()
-            request = FindDoubts(library.roads(result), str(library.path(result, CENTRELINES)))
+            request = CheckNetwork(library.roads(result), str(library.path(result, CENTRELINES)))
             self._search = self.bench.ask(request, self._begin)
 
     def deactivate(self) -> None:
@@ -96,8 +96,8 @@ class Review(Tool):
         }[self.places[self.position].kind]
         self.moved.emit(tr("{0} of {1}. {2}").format(self.position + 1, len(self.places), question))
 
-    def _begin(self, doubts: Doubts) -> None:
-        self.places = doubts.places
+    def _begin(self, questions: Questions) -> None:
+        self.places = questions.items
         self.go_to(0)
 
     def _outline(self) -> QgsGeometry:

@@ -17,7 +17,7 @@ from qgis.core import (
 )
 
 from ...dpbfn.shared.corrections_format import ERASED, PAINTED, REVIEWED
-from ...dpbfn.shared.editing import Freeze, Shape, Shapes, Trace
+from ...dpbfn.shared.editing import Freeze, Frozen, Shape, Trace
 from ...dpbfn.shared.errors import InputError
 from ...dpbfn.shared.outputs import CENTRELINES_LAYER
 from ..common import tr
@@ -147,8 +147,8 @@ class Editor:
             Freeze(bench.library.roads(result), as_area(area, self.crs)) for result in results
         ]
 
-        def finish(found: list[Shapes]) -> None:
-            roads = [(PAINTED, read(wkb)) for read, one in zip(readers, found) for wkb in one.wkbs]
+        def finish(found: list[Frozen]) -> None:
+            roads = [(PAINTED, read(wkb)) for read, one in zip(readers, found) for wkb in one.roads]
             add([*roads, also])
 
         if requests:
