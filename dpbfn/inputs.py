@@ -43,6 +43,22 @@ class Area:
 
 
 @dataclass(frozen=True)
+class Classes:
+    """Which classes are road, which teach nothing, and which are not road.
+
+    A class is a value of a vector layer's `field`, or a mask's value or colour (#rrggbb).
+    OpenStreetMap classes that are not named keep their usual meaning. Other classes that are not
+    named are not road, once `road` names any.
+    """
+
+    road: tuple[str, ...] = ()
+    ignored: tuple[str, ...] = ()
+    not_road: tuple[str, ...] = ()
+    #: By default `highway` or `fclass`, if it holds OpenStreetMap's classes.
+    field: Optional[str] = None
+
+
+@dataclass(frozen=True)
 class Labels:
     """A raster mask, or a vector file of lines and polygons."""
 
@@ -51,6 +67,9 @@ class Labels:
     width_m: float = DEFAULT_WIDTH_M
     width_field: Optional[str] = None
     name: Optional[str] = None
+    #: By default, the file's only layer, or the one that is plainly the roads.
+    layer: Optional[str] = None
+    classes: Classes = Classes()
 
     @property
     def label(self) -> str:
@@ -66,6 +85,7 @@ class Lines:
     #: By default, the file's only layer, or the one that is plainly the roads.
     layer: Optional[str] = None
     name: Optional[str] = None
+    classes: Classes = Classes()
 
     @property
     def label(self) -> str:
@@ -94,5 +114,8 @@ class Dataset:
     pairs: tuple[Pair, ...] = ()
     weight: Optional[float] = None
     pixel_size_m: Optional[float] = None
-    #: Of a folder's line labels.
+    #: These are given to each of a folder's `Labels`.
     width_m: float = DEFAULT_WIDTH_M
+    width_field: Optional[str] = None
+    layer: Optional[str] = None
+    classes: Classes = Classes()
