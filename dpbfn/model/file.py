@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 
 from ..shared.description import (
     BUNDLED,
-    DESCRIPTION_PART,
     Description,
     damaged,
     model_path,
@@ -18,6 +17,7 @@ from ..shared.description import (
     read_description,
 )
 from ..shared.fingerprints import fingerprint
+from ..shared.model_parts import DESCRIPTION_PART, GRAPH_PARTS, WEIGHTS_PART, read_part
 from ..shared.serial import from_plain
 from ..shared.staging import staged_file
 from .graphs import OpenVinoGraph
@@ -25,9 +25,6 @@ from .presets import Architecture
 
 if TYPE_CHECKING:
     from .network import DPBFN
-
-WEIGHTS_PART = "weights.safetensors"
-GRAPH_PARTS = ("openvino/int8.xml", "openvino/int8.bin")
 
 
 @dataclass(frozen=True)
@@ -47,16 +44,18 @@ class Model:
         with open_model_file(self.path) as archive:
             try:
                 network = DPBFN(from_plain(Architecture, self.description.architecture))
-                network.load_state_dict(safetensors.torch.load(archive.read(WEIGHTS_PART)))
+                network.load_state_dict(safetensors.torch.load(read_part(archive, WEIGHTS_PART)))
             except (RuntimeError, safetensors.SafetensorError) as error:
                 raise damaged(self.path) from error
         return network.eval()
 
     def int8_graph(self) -> OpenVinoGraph | None:
+        """None where it is missing, unreadable or made for other tiles: the weights then run."""
         with open_model_file(self.path) as archive:
-            if GRAPH_PARTS[0] not in archive.namelist():
+            if not set(GRAPH_PARTS) <= set(archive.namelist()):
                 return None
-            return OpenVinoGraph(*map(archive.read, GRAPH_PARTS))
+            graph = OpenVinoGraph(*(read_part(archive, name) for name in GRAPH_PARTS))
+        return graph if graph.fits(self.description.tile_px) else None
 
 
 def open_model(model: str = BUNDLED) -> Model:

@@ -27,6 +27,7 @@ from ..shared.description import Description
 from ..shared.errors import InputError, ModelError
 from ..shared.events import Feedback, Notice, Progress, TrainingPoint
 from ..shared.fingerprints import fingerprint, version_of
+from ..shared.model_limits import refuse_resolution
 from ..shared.results import Training
 from ..shared.serial import from_plain
 from ..shared.staging import refuse_existing, staged
@@ -106,8 +107,8 @@ def _check(request: Train) -> None:
         refuse_existing(Path(request.output))
     if not request.datasets:
         raise InputError("There is nothing to train on. Give at least one dataset.")
+    refuse_resolution(request.resolution_m)
     amounts = {"minutes": request.minutes, "steps": request.steps}
-    amounts["resolution"] = request.resolution_m
     amounts |= {f"weight of dataset {n}": one.weight for n, one in enumerate(request.datasets, 1)}
     for name, amount in amounts.items():
         if amount is not None and not 0 < amount < math.inf:

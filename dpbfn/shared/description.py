@@ -2,7 +2,6 @@
 
 import json
 import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -10,11 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from .errors import ModelError
+from .model_limits import check_description, refusing
+from .model_parts import DESCRIPTION_PART, ZIP_FAULTS, check_sizes, check_weights, read_part
 from .serial import from_plain
 
 FORMAT_VERSION = 1
 SUFFIX = ".dpbfn"
-DESCRIPTION_PART = "description.json"
 #: Stands for the model that comes with the product, wherever a model's path is asked for.
 BUNDLED = "bundled"
 RGB, UNIT_RANGE = ("red", "green", "blue"), "unit-range"
@@ -48,10 +48,12 @@ def open_model_file(path: Path) -> Iterator[zipfile.ZipFile]:
     """Whatever goes wrong in reading the archive is reported as a fault of that file."""
     try:
         with zipfile.ZipFile(path) as archive:
+            with refusing(path):
+                check_sizes(archive)
             yield archive
     except OSError as error:
         raise ModelError(f"Cannot open the model {path}: {error.strerror}.") from error
-    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, TypeError) as error:
+    except (*ZIP_FAULTS, KeyError, ValueError, TypeError, RecursionError) as error:
         raise damaged(path) from error
 
 
@@ -63,13 +65,16 @@ def damaged(path: Path) -> ModelError:
 
 def read_description(path: Path) -> Description:
     with open_model_file(path) as archive:
-        plain = json.loads(archive.read(DESCRIPTION_PART))
+        plain = json.loads(read_part(archive, DESCRIPTION_PART))
         if plain["format_version"] > FORMAT_VERSION:
             raise ModelError(
                 f"{path} was made by a newer DPBFN Roads (model format {plain['format_version']}; "
                 f"this version reads up to {FORMAT_VERSION}). Update DPBFN Roads."
             )
-        description = from_plain(Description, plain)
+        with refusing(path):
+            description = from_plain(Description, plain)
+            check_description(description)
+            check_weights(path, description.architecture)
     if (description.bands, description.normalisation) != (RGB, UNIT_RANGE):
         raise ModelError(f"{path} needs bands or values that this version cannot give. Update it.")
     return description

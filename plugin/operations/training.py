@@ -14,6 +14,7 @@ from ...dpbfn.inputs import Dataset, Pair
 from ...dpbfn.requests import IMAGENET, PreviewLabels, Train
 from ...dpbfn.shared.errors import InputError, ModelError
 from ...dpbfn.shared.events import Feedback
+from ...dpbfn.shared.model_limits import refuse_resolution
 from ...dpbfn.shared.results import LabelSummary, Training
 from ...dpbfn.shared.serial import from_plain
 from ...dpbfn.shared.staging import staged_file
@@ -32,6 +33,7 @@ FORMAT_VERSION = 1
 
 
 def resolution_for(start: str, chosen_m: float | None) -> float:
+    refuse_resolution(chosen_m or None)  # before any imagery is fetched at that size
     return chosen_m or (1.0 if start == IMAGENET else resolution_of(start))
 
 
