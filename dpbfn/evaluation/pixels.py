@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import cv2
 import numpy as np
+from skimage.morphology import disk
 
 from ..geo.grid import Array
 from ..labels import NOT_ROAD, ROAD
 from ..shared.levels import CERTAIN, NO_DATA, level_of
 from ..shared.results import BACKGROUND, CORRECT, FALSE, MISSED
 
-RELAXED_PX = 3
-_DISC = (
-    np.hypot(*np.mgrid[-RELAXED_PX : RELAXED_PX + 1, -RELAXED_PX : RELAXED_PX + 1]) <= RELAXED_PX
-).view(np.uint8)
+#: The relaxed scores forgive this much.
+RELAXED_M = 3
 ERROR_COLOURS = {
     BACKGROUND: (0, 0, 0, 0),
     CORRECT: (255, 214, 10, 255),
@@ -37,15 +36,16 @@ class PixelTally:
         self._counts = np.zeros((2, CERTAIN + 1), np.int64)
         self._found_near_road = self._road_near_found = 0
 
-    def add(self, probability: Array, labels: Array) -> Array:
+    def add(self, probability: Array, labels: Array, pixel_m: float = 1) -> Array:
         """Count one block, and give its error map."""
         valid = (labels <= ROAD) & (probability != NO_DATA)
         road, found = valid & (labels == ROAD), valid & (probability >= self._level)
         for kind in (NOT_ROAD, ROAD):
             values = probability[valid & (labels == kind)]
             self._counts[kind] += np.bincount(values, minlength=CERTAIN + 1)
-        self._found_near_road += int(cv2.dilate(road.view(np.uint8), _DISC)[found].sum())
-        self._road_near_found += int(cv2.dilate(found.view(np.uint8), _DISC)[road].sum())
+        disc = disk(max(1, round(RELAXED_M / pixel_m)))
+        self._found_near_road += int(cv2.dilate(road.view(np.uint8), disc)[found].sum())
+        self._road_near_found += int(cv2.dilate(found.view(np.uint8), disc)[road].sum())
         kinds = (NO_DATA, CORRECT, FALSE, MISSED)
         return np.select(
             [~valid, road & found, found, road], list(map(np.uint8, kinds)), np.uint8(0)

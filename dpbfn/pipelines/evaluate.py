@@ -123,7 +123,7 @@ class _Scorer:
         )
 
     def _add_block(self, grid: Grid, probability: Array, labels: Array) -> Array:
-        errors = self.pixels.add(probability, labels)
+        errors = self.pixels.add(probability, labels, min(grid.pixel_m))
         ignored = errors == NO_DATA
         self._km2 += int(np.count_nonzero(~ignored)) * grid.pixel_km2
         found, truth = (np.where(ignored, NO_DATA, one) for one in (probability, _certain(labels)))

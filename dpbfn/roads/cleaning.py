@@ -12,31 +12,24 @@ import numpy as np
 from ..geo.grid import Array
 from ..shared.levels import CERTAIN
 from .graph import Edge, Graph, Node
-from .paths import Paths, sample
+from .paths import Paths
+from .rasters import Raster
 
 #: A dead end must reach this many half-widths from its junction, and this far past the kerb.
-SPUR_FACTOR, SPUR_EXTRA_PX = 1.5, 4
-SHORTEST_LOOP_PX = 20
-SHORTEST_NETWORK_PX = 25
+SPUR_FACTOR, SPUR_EXTRA_M = 1.5, 4
+SHORTEST_LOOP_M = 20
+SHORTEST_NETWORK_M = 25
 #: A line is faint while its confidence is less than this far from the threshold to certainty.
 FAINT_BELOW = 0.6
-LONGEST_FAINT_PX = 50
+LONGEST_FAINT_M = 50
 #: Two arms that are this straight across a crossing are one road.
 STRAIGHT_COSINE = 0.94
 
 
-def radius_at(clearance: Array, node: Node) -> float:
-    return float(clearance[_pixel(clearance, node)])
-
-
-def _pixel(image: Array, node: Node) -> tuple[int, int]:
-    return min(int(node[1]), image.shape[0] - 1), min(int(node[0]), image.shape[1] - 1)
-
-
-def prune(graph: Graph, clearance: Array) -> None:
+def prune(graph: Graph, clearance: Raster) -> None:
     for _ in range(3):
         for edge in graph:
-            if edge.start == edge.end and edge.length < SHORTEST_LOOP_PX:
+            if edge.start == edge.end and edge.length < SHORTEST_LOOP_M:
                 graph.remove(edge)
         spurs = [edge for edge in graph if _is_spur(graph, edge, clearance)]
         for edge in sorted(spurs, key=lambda spur: (spur.length, spur.start)):
@@ -46,17 +39,17 @@ def prune(graph: Graph, clearance: Array) -> None:
         graph.dissolve()
 
 
-def _is_spur(graph: Graph, edge: Edge, clearance: Array) -> bool:
+def _is_spur(graph: Graph, edge: Edge, clearance: Raster) -> bool:
     tip, root = sorted((edge.start, edge.end), key=graph.degree)
     if graph.degree(tip) != 1 or graph.degree(root) < 3:
         return False
-    return edge.length < SPUR_FACTOR * radius_at(clearance, root) + SPUR_EXTRA_PX
+    return edge.length < SPUR_FACTOR * clearance.under(root) + SPUR_EXTRA_M
 
 
-def merge_junctions(graph: Graph, clearance: Array) -> None:
+def merge_junctions(graph: Graph, clearance: Raster) -> None:
     """Thinning splits a crossroads into two forks, the further apart the sharper its angle."""
     widths = {
-        edge: radius_at(clearance, edge.start) + radius_at(clearance, edge.end)
+        edge: clearance.under(edge.start) + clearance.under(edge.end)
         for edge in graph
         if edge.start != edge.end and min(graph.degree(edge.start), graph.degree(edge.end)) > 2
     }
@@ -72,7 +65,7 @@ def merge_junctions(graph: Graph, clearance: Array) -> None:
     for edge in sorted(links, key=lambda link: (link.length, min(link.start, link.end))):
         first, second = (members.get(node, [node]) for node in (edge.start, edge.end))
         joined = first if first is second else first + second
-        widest = max(radius_at(clearance, node) for node in joined)
+        widest = max(clearance.under(node) for node in joined)
         # Without this limit a ladder would collapse into one point.
         if len(joined) == 2 or np.ptp(joined, axis=0).max() < 3 * widest:
             members.update(dict.fromkeys(joined, joined))
@@ -112,36 +105,36 @@ def _crossings(graph: Graph, links: dict[Edge, float]) -> list[Edge]:
     return list(compress(links, crossing))
 
 
-def prune_faint(graph: Graph, probability: Array, level: int) -> None:
+def prune_faint(graph: Graph, probability: Raster, level: int) -> None:
     """Remove short dead ends that barely pass `level`, and bridges that then lead nowhere."""
     sure = level + FAINT_BELOW * (CERTAIN - level)
     for _ in range(2):
         loose = [
             edge
             for edge in graph
-            if edge.length < LONGEST_FAINT_PX
+            if edge.length < LONGEST_FAINT_M
             and 1 in (graph.degree(edge.start), graph.degree(edge.end))
         ]
         if not loose:
             break
         stations = Paths.of([edge.points for edge in loose]).resampled(2)
-        for edge in compress(loose, stations.means(sample(probability, stations.points)) < sure):
+        for edge in compress(loose, stations.means(probability.at(stations.points)) < sure):
             graph.remove(edge)
     graph.dissolve()
 
 
-def drop_specks(graph: Graph, keep: Array, clearance: Array) -> None:
+def drop_specks(graph: Graph, keep: Raster, clearance: Raster) -> None:
     """Remove short networks and blobs, unless they reach a pixel of `keep`."""
     for edge in graph:
         if edge not in graph:
             continue
-        shortest = max(SHORTEST_NETWORK_PX, 2 * radius_at(clearance, edge.start))
+        shortest = max(SHORTEST_NETWORK_M, 2 * clearance.under(edge.start))
         if edge.length >= shortest:
             continue
         nodes = graph.within(edge.start, shortest)
         edges = {near: None for node in nodes for near in graph.at[node]}
         if sum(near.length for near in edges) < shortest and not any(
-            keep[_pixel(keep, node)] for node in nodes
+            keep.under(node) for node in nodes
         ):
             for near in edges:
                 graph.remove(near)

@@ -1,4 +1,4 @@
-"""A road graph in pixel coordinates, where (0.5, 0.5) is the centre of the first pixel."""
+"""A road graph, with coordinates in metres."""
 
 from __future__ import annotations
 
@@ -11,6 +11,8 @@ from ..geo.grid import Array
 from .paths import Paths, distances_along
 
 Node = tuple[float, float]
+#: A dead end's heading is taken between these distances from its tip.
+HEADING_SPAN_M = (2, 14)
 
 
 class Edge:
@@ -84,7 +86,7 @@ class Graph:
         if not ends:
             return {}
         paths = Paths.of([edge.leaving(node) for node, edge in ends.items()])
-        return dict(zip(ends, -paths.heading(np.arange(len(ends)), 2, 14), strict=True))
+        return dict(zip(ends, -paths.heading(np.arange(len(ends)), *HEADING_SPAN_M), strict=True))
 
     def within(self, node: Node, reach: float) -> dict[Node, float]:
         """The nodes that can be driven to within `reach`, with their distances."""

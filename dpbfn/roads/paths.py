@@ -9,11 +9,8 @@ from functools import cached_property
 import cv2
 import numpy as np
 import shapely
-from scipy.ndimage import map_coordinates
 
 from ..geo.grid import Array
-
-SMOOTHING_PX = 2.5
 
 
 class Paths:
@@ -79,15 +76,15 @@ class Paths:
         ahead[self.last], behind[self.first] = self.last, self.first
         return _unit(self.points[ahead] - self.points[behind])[:, ::-1] * (1, -1)
 
-    def blurred(self) -> Paths:
+    def blurred(self, sigma_points: float = 2.5) -> Paths:
         """A Gaussian along each path. Reflecting through the ends keeps them and their headings."""
-        reach = math.ceil(3 * SMOOTHING_PX)
+        reach = math.ceil(3 * sigma_points)
         padded = Paths(self.points, self.sizes + 2 * reach)
         first, last = self.first[padded.owner], self.last[padded.owner]
         wanted = np.arange(len(first)) - padded.first[padded.owner] - reach + first
         pivot = wanted.clip(first, last)
         values = 2 * self.points[pivot] - self.points[(2 * pivot - wanted).clip(first, last)]
-        result = cv2.GaussianBlur(values, (1, 2 * reach + 1), SMOOTHING_PX)[wanted == pivot]
+        result = cv2.GaussianBlur(values, (1, 2 * reach + 1), sigma_points)[wanted == pivot]
         result[self.first], result[self.last] = self.points[self.first], self.points[self.last]
         return Paths(result, self.sizes)
 
@@ -102,11 +99,6 @@ class Paths:
 def distances_along(points: Array) -> Array:
     steps = points[1:] - points[:-1]
     return np.concatenate([[0], np.hypot(steps[:, 0], steps[:, 1]).cumsum()])
-
-
-def sample(image: Array, points: Array) -> Array:
-    """Bilinear values of an image at points (N, 2)."""
-    return map_coordinates(image, points.T[::-1] - 0.5, float, order=1, mode="nearest")
 
 
 def _unit(vectors: Array) -> Array:

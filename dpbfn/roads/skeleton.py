@@ -11,20 +11,20 @@ from .graph import Graph
 from .paths import Paths
 
 #: Smaller holes are cars and shadows, and would each become a loop.
-SMALLEST_ISLAND_PX = 60
+SMALLEST_ISLAND_M2 = 60
 
 
-def fill_pinholes(road: Array) -> Array:
+def fill_pinholes(road: Array, pixel_m: float) -> Array:
     """uint8 0/1 -> the same."""
     outlines, family = cv2.findContours(road, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
     filled = road.copy()
     for index, outline in enumerate(outlines):
-        if family[0, index, 3] >= 0 and cv2.contourArea(outline) < SMALLEST_ISLAND_PX:
+        if family[0, index, 3] >= 0 and cv2.contourArea(outline) * pixel_m**2 < SMALLEST_ISLAND_M2:
             cv2.fillPoly(filled, [outline], (1,))
     return filled
 
 
-def skeleton_graph(road: Array) -> Graph:
+def skeleton_graph(road: Array, pixel_m: float) -> Graph:
     thin = np.pad(skeletonize(road.view(bool)), 1)
     width, flat = thin.shape[1], thin.ravel()
     on = np.flatnonzero(flat)
@@ -40,7 +40,8 @@ def skeleton_graph(road: Array) -> Graph:
     if len(pairs) == 0:
         return Graph()
     pixels, sizes = _chains(np.searchsorted(on, pairs))
-    return Graph.of(Paths(np.column_stack(np.divmod(on[pixels], width)[::-1]) - 0.5, sizes))
+    centres = np.column_stack(np.divmod(on[pixels], width)[::-1]) - 0.5
+    return Graph.of(Paths(centres * pixel_m, sizes))
 
 
 def _chains(pairs: Array) -> tuple[Array, Array]:

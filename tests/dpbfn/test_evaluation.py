@@ -32,12 +32,14 @@ def test_pixel_scores_agree_with_scikit_learn():
     assert tally.break_even() == pytest.approx(recall[abs(precision - recall).argmin()], abs=0.005)
 
 
-@pytest.mark.parametrize(("shift", "relaxed"), [(3, 1), (4, 0)])
-def test_relaxed_scores_forgive_three_pixels(shift, relaxed):
+@pytest.mark.parametrize(
+    ("shift", "pixel_m", "relaxed"), [(3, 1, 1), (4, 1, 0), (6, 0.5, 1), (7, 0.5, 0)]
+)
+def test_relaxed_scores_forgive_three_metres(shift, pixel_m, relaxed):
     labels = np.zeros((20, 20), np.uint8)
     labels[5] = 1
     tally = PixelTally(0.5)
-    tally.add(np.roll(labels, shift, 0) * 254, labels)
+    tally.add(np.roll(labels, shift, 0) * 254, labels, pixel_m)
     assert (tally.scores()["iou"], tally.scores()["relaxed_f1"]) == (0, relaxed)
 
 

@@ -24,22 +24,23 @@ from dpbfn.shared.events import Feedback
 from tests.dpbfn.support import degrees, on_map, read_lines, write_vector
 
 
-def drawn(lines, width=7, size=300):
-    shapes = shapely.buffer(lines, width / 2)
-    return rasterio.features.rasterize(shapes, (size, size), default_value=254, dtype="uint8")
+def drawn(lines, width=7, size=300, pixel_m=1):
+    shapes = shapely.transform(shapely.buffer(lines, width / 2), lambda xy: xy / pixel_m)
+    shape = (round(size / pixel_m),) * 2
+    return rasterio.features.rasterize(shapes, shape, default_value=254, dtype="uint8")
 
 
-def source_of(probability):
+def source_of(probability, pixel_m=1):
     return RoadSource.of_array(
-        Grid(None, Affine.identity(), *probability.shape[::-1], (1, 1)), probability
+        Grid(None, Affine.identity(), *probability.shape[::-1], (pixel_m, pixel_m)), probability
     )
 
 
-def vectorised(probability, **options):
-    pieces = [
-        p for batch in network_of(source_of(probability), Feedback(), **options) for p in batch
-    ]
-    return in_pixels(pieces), pieces
+def vectorised(probability, pixel_m=1, **options):
+    """The lines in metres, and the pieces."""
+    batches = network_of(source_of(probability, pixel_m), Feedback(), **options)
+    pieces = [piece for batch in batches for piece in batch]
+    return shapely.transform(in_pixels(pieces), lambda xy: xy * pixel_m), pieces
 
 
 def scores(found, truth):
@@ -111,6 +112,36 @@ def test_gaps_are_bridged_only_when_short_or_supported(gap_px, under_it, doubts)
     assert list(degrees(lines).values()).count(1) == (2 if bridged else 4)
     kinds = [place.kind for place in doubtful_places(pieces, source_of(probability))]
     assert kinds == doubts
+
+
+@pytest.mark.parametrize("pixel_m", [1, 0.65, 0.3])
+def test_the_same_ground_gives_the_same_network_in_any_pixels(pixel_m):
+    def road(*points, width=7):
+        return drawn([LineString(points)], width, pixel_m=pixel_m)
+
+    main, side = [(-9, 100), (309, 130)], [(100, 111), (80, 309)]
+    probability = road(*main, width=12) | road(*side)
+    probability[:, round(200 / pixel_m) : round(230 / pixel_m)] //= 4  # a shadow, which is bridged
+    probability[road((50, 106), (52, 106), width=3) > 0] = 0  # a car
+    probability |= road((150, 116), (150, 124), width=4)  # a spur
+    probability |= road((200, 30), (212, 30), width=5)  # a speck
+    lines, pieces = vectorised(probability, pixel_m)
+    assert sorted(degrees(lines).values()) == [1, 1, 1, 2, 2, 3]
+    true = shapely.multilinestrings([main, side]) & shapely.box(0, 0, 300, 300)
+    assert shapely.multilinestrings(lines).hausdorff_distance(true) < 2
+    widths = sorted(piece.width_px * pixel_m for piece in pieces if not piece.bridged)
+    assert widths == pytest.approx([7, 12, 12, 12], abs=0.6)
+
+
+@pytest.mark.parametrize("width", [6, 16])
+@pytest.mark.parametrize("slant", [90, 60, 45, 25])
+def test_a_line_runs_straight_up_to_no_data_at_any_slant(width, slant):
+    road, edge = through_centre(10), through_centre(10 + slant)
+    probability = drawn([road], width)
+    probability[drawn([edge.offset_curve(-200)], 400) > 0] = 255
+    (line,), _ = vectorised(probability)
+    assert line.boundary.distance(edge) < 1.5
+    assert shapely.distance(shapely.points(line.coords[1:-1]), road).max() < 1.5
 
 
 def test_a_road_just_above_the_threshold_is_a_doubt():
