@@ -75,7 +75,7 @@ class ExportDataset(Request[Files]):
 class PreviewLabels(Request[LabelSummary]):
     pipeline = "dataset.preview_labels"
 
-    pairs: tuple[Pair, ...]
+    datasets: tuple[Dataset, ...]
     picture: str
     resolution_m: float = 1.0
 

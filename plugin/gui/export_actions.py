@@ -79,7 +79,7 @@ class ExportActions:
         if (found := self._corrected_imagery()) is None:
             return
         folder = QFileDialog.getExistingDirectory(
-            self._parent, tr("Choose an empty folder"), str(self._home)
+            self._parent, tr("Choose a new folder, or a dataset to add to"), str(self._home)
         )
         if folder:
             work = partial(export_dataset, self._bench.engine, *found, folder)

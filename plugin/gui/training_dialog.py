@@ -9,7 +9,7 @@ from typing import Callable
 from qgis.core import Qgis
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtGui import QImage, QPixmap, QShowEvent
-from qgis.PyQt.QtWidgets import QDialog, QDialogButtonBox, QLabel, QTabWidget, QVBoxLayout
+from qgis.PyQt.QtWidgets import QDialog, QDialogButtonBox, QLabel, QVBoxLayout
 
 from ...dpbfn.shared.errors import DpbfnError
 from ...dpbfn.shared.events import Event, Notice, TrainingPoint
@@ -18,12 +18,12 @@ from ...dpbfn.shared.results import LabelSummary, Training
 from .. import settings
 from ..common import icon, log, tr
 from ..operations import training
-from ..operations.pairs import PairSource
 from ..operations.training import TrainingRun
 from ..runtime.jobs import Job, Work
 from ..workbench.bench import Workbench
 from . import prompts, widgets
 from .curves import Curves
+from .label_tabs import LabelTabs
 from .pair_form import PairForm
 from .training_settings import TrainingSettings
 
@@ -38,12 +38,7 @@ class TrainingDialog(QDialog):
         self.job: Job | None = None
         self.result_of_training: Training | None = None
         self._is_training = False
-        self.pairs, self.settings = QTabWidget(), TrainingSettings()
-        self.pairs.tabCloseRequested.connect(self._remove_pair)
-        add = widgets.icon_button(
-            widgets.theme_icon("symbologyAdd"), tr("Add more imagery with labels"), self.add_pair
-        )
-        self.pairs.setCornerWidget(add)
+        self.tabs, self.settings = LabelTabs(bench), TrainingSettings()
         self.curves, self.picture = Curves(), QLabel()
         self.picture.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.message, self.progress = widgets.plain_label(), widgets.JobBar()
@@ -65,25 +60,20 @@ class TrainingDialog(QDialog):
         )
         self._lay_out()
         bench.models_changed.connect(self.settings.list_models)
-        self.add_pair()
-        self._show_state()
-        if (left := TrainingRun.unfinished()) is not None:
-            name = Path(left.request.output).stem
-            self.message.setText(
-                tr("The training of {0} was not finished. You can resume it.").format(name)
-            )
 
     @property
     def forms(self) -> list[PairForm]:
-        return [self.pairs.widget(index) for index in range(self.pairs.count())]
-
-    def add_pair(self) -> None:
-        self.pairs.setCurrentIndex(self.pairs.addTab(PairForm(self._bench), ""))
-        self._number_pairs()
+        return self.tabs.forms
 
     def showEvent(self, event: QShowEvent) -> None:
         for form in self.forms:
             form.list_layers()
+        if self.job is None and (left := TrainingRun.unfinished()) is not None:
+            name = Path(left.request.output).stem
+            self.message.setText(
+                tr("The training of {0} was not finished. You can resume it.").format(name)
+            )
+        self._show_state()
         super().showEvent(event)
 
     def _lay_out(self) -> None:
@@ -96,7 +86,7 @@ class TrainingDialog(QDialog):
         layout = QVBoxLayout(self)
         layout.setSizeConstraint(QVBoxLayout.SizeConstraint.SetMinimumSize)
         for widget in (
-            self.pairs,
+            self.tabs,
             self.settings,
             self.curves,
             self.picture,
@@ -120,32 +110,13 @@ class TrainingDialog(QDialog):
 
         return run
 
-    def _remove_pair(self, index: int) -> None:
-        form = self.pairs.widget(index)
-        self.pairs.removeTab(index)
-        form.deleteLater()
-        self._number_pairs()
-
-    def _number_pairs(self) -> None:
-        self.pairs.setTabsClosable(self.pairs.count() > 1)
-        for index in range(self.pairs.count()):
-            self.pairs.setTabText(index, tr("Labels {0}").format(index + 1))
-
-    def _sources(self) -> list[PairSource]:
-        """Empty if the user backs out of a question."""
-        sources = []
-        for form in self.forms:
-            if (source := form.source(self.settings.resolution_m)) is None:
-                return []
-            sources.append(source)
-        return sources
-
     def _preview(self) -> None:
-        if sources := self._sources():
-            self._start(partial(training.preview, self._bench.engine, sources), self._on_preview)
+        if sources := self.tabs.sources(resolution_m := self.settings.resolution_m):
+            work = partial(training.preview, self._bench.engine, sources, resolution_m)
+            self._start(work, self._on_preview)
 
     def _train(self) -> None:
-        if sources := self._sources():
+        if sources := self.tabs.sources(self.settings.resolution_m):
             name, request = self.settings.name.text(), self.settings.request
             work = partial(TrainingRun.new().begin, self._bench.engine, sources, name, request)
             self._start(work, self._on_trained, is_training=True)
@@ -238,7 +209,7 @@ class TrainingDialog(QDialog):
     def _show_state(self) -> None:
         idle = self.job is None
         training_now = not idle and self._is_training
-        for widget in (self.pairs, self.settings, self.preview, self.train):
+        for widget in (self.tabs, self.settings, self.preview, self.train):
             widget.setVisible(not training_now)
             widget.setEnabled(idle)
         for button in (self.resume, self.discard):

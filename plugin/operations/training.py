@@ -5,20 +5,24 @@ from __future__ import annotations
 import json
 import shutil
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Union
 
-from ...dpbfn.inputs import Dataset, Pair
+from qgis.PyQt.QtCore import QLockFile
+
+from ...dpbfn.inputs import Dataset
 from ...dpbfn.requests import IMAGENET, PreviewLabels, Train
-from ...dpbfn.shared.errors import InputError, ModelError
+from ...dpbfn.shared.errors import InputError, ModelError, OutputError
 from ...dpbfn.shared.events import Feedback
 from ...dpbfn.shared.model_limits import refuse_resolution
 from ...dpbfn.shared.results import LabelSummary, Training
 from ...dpbfn.shared.serial import from_plain
 from ...dpbfn.shared.staging import staged_file
 from ..common import profile_folder, tr
+from ..layers.files import copy_file
 from ..project import models
 from .extraction import resolution_of
 from .pairs import PairSource
@@ -27,9 +31,11 @@ from .scratch import scratch_folder
 if TYPE_CHECKING:  # this module loads with QGIS, and the workers' code need not
     from ..runtime.engine import Engine
 
-REQUEST_FILE = "request.json"
-#: Of that file. One that states no version is of version 1.
+REQUEST_FILE, RESULT_FILE, LOCK_FILE = "request.json", "result.json", "running.lock"
+#: Of those files. One that states no version is of version 1.
 FORMAT_VERSION = 1
+#: Layers of the project, or a dataset folder.
+Source = Union[PairSource, Dataset]
 
 
 def resolution_for(start: str, chosen_m: float | None) -> float:
@@ -37,22 +43,30 @@ def resolution_for(start: str, chosen_m: float | None) -> float:
     return chosen_m or (1.0 if start == IMAGENET else resolution_of(start))
 
 
-def gather(sources: Sequence[PairSource], folder: Path, feedback: Feedback) -> tuple[Pair, ...]:
-    return tuple(source.pair(folder / f"pair{n}", feedback) for n, source in enumerate(sources))
+def gather(sources: Sequence[Source], folder: Path, feedback: Feedback) -> tuple[Dataset, ...]:
+    """The layers make one dataset together."""
+    pairs = tuple(
+        source.pair(folder / f"pair{number}", feedback)
+        for number, source in enumerate(sources)
+        if isinstance(source, PairSource)
+    )
+    folders = tuple(source for source in sources if isinstance(source, Dataset))
+    return (Dataset(pairs=pairs), *folders) if pairs else folders
 
 
 def preview(
-    engine: Engine, sources: Sequence[PairSource], feedback: Feedback
+    engine: Engine, sources: Sequence[Source], resolution_m: float, feedback: Feedback
 ) -> tuple[LabelSummary, bytes]:
     """Gives the picture itself, as its file goes with the scratch folder."""
     with scratch_folder() as scratch:
-        pairs, picture = gather(sources, scratch, feedback), Path(scratch, "preview.png")
-        request = PreviewLabels(pairs, str(picture), sources[0].imagery.resolution_m)
-        summary = engine.run(request, feedback)
+        datasets, picture = gather(sources, scratch, feedback), Path(scratch, "preview.png")
+        summary = engine.run(PreviewLabels(datasets, str(picture), resolution_m), feedback)
         return summary, picture.read_bytes() if summary.picture else b""
 
 
 class TrainingRun(NamedTuple):
+    """Its folder is deleted only once the model is safe elsewhere, or if nothing was learnt."""
+
     folder: Path
 
     @classmethod
@@ -61,57 +75,89 @@ class TrainingRun(NamedTuple):
 
     @classmethod
     def unfinished(cls) -> TrainingRun | None:
-        """The latest one that was stopped, or cut short when QGIS closed."""
+        """The latest one that was stopped or cut short, and that is not running anywhere now."""
         requests = (profile_folder() / "training").glob(f"*/{REQUEST_FILE}")
-        latest = max(requests, key=lambda path: path.stat().st_mtime, default=None)
-        return cls(latest.parent) if latest else None
+        for path in sorted(requests, key=lambda path: -path.stat().st_mtime):
+            with (run := cls(path.parent))._lock() as is_free:
+                if is_free:
+                    return run
+        return None
 
     @property
     def request(self) -> Train:
-        stored = json.loads((self.folder / REQUEST_FILE).read_bytes())
-        if stored.get("format_version", 1) > FORMAT_VERSION:
-            raise InputError(
-                tr("The unfinished training was begun by a newer DPBFN Roads. Update the plugin.")
-            )
-        return from_plain(Train, stored["fields"])
+        return from_plain(Train, self._load(REQUEST_FILE))
 
     def begin(
         self,
         engine: Engine,
-        sources: Sequence[PairSource],
+        sources: Sequence[Source],
         name: str,
         request: Train,
         feedback: Feedback,
     ) -> Training:
-        """`sources` give the request its datasets, and `name` its output."""
+        """`sources` give the request its datasets. With no output, the model joins the list."""
         try:
-            datasets = (Dataset(pairs=gather(sources, self.folder, feedback)),)
-            output = self.folder / models.free_path(name).name
-            request = replace(
+            own = replace(
                 request,
-                datasets=datasets,
-                output=str(output),
+                datasets=gather(sources, self.folder, feedback),
+                output=str(self.folder / models.free_path(name).name),
                 work_dir=str(self.folder / "work"),
                 overwrite=True,
             )
-            stored = {"format_version": FORMAT_VERSION, "fields": asdict(request)}
-            with staged_file(self.folder / REQUEST_FILE) as partial:
-                partial.write_text(json.dumps(stored))
+            self._store(REQUEST_FILE, own)
         except BaseException:
             self.discard()
             raise
-        return self.resume(engine, feedback)
+        return self.resume(engine, feedback, request.output)
 
-    def resume(self, engine: Engine, feedback: Feedback) -> Training:
+    def resume(self, engine: Engine, feedback: Feedback, output: str = "") -> Training:
+        result = self._trained(engine, feedback)
         try:
-            result = engine.run(self.request, feedback)
+            if output:
+                copy_file(Path(result.model), Path(output))
+            model = output or str(models.add(Path(result.model)))
+        except OutputError as error:
+            kept = tr("The new model is kept: press Resume in the training dialog to get it.")
+            raise OutputError(f"{error} {kept}") from error
+        self.discard()
+        return replace(result, model=model)
+
+    def discard(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _trained(self, engine: Engine, feedback: Feedback) -> Training:
+        if (self.folder / RESULT_FILE).exists():
+            return from_plain(Training, self._load(RESULT_FILE))
+        request = self.request
+        try:
+            with self._lock():
+                result = engine.run(request, feedback)
         except (InputError, ModelError):
             if not any(self.folder.glob("work/*/checkpoint.pt")):  # nothing was learnt yet
                 self.discard()
             raise
-        model = models.add(Path(result.model))
-        self.discard()
-        return replace(result, model=str(model))
+        self._store(RESULT_FILE, result)
+        return result
 
-    def discard(self) -> None:
-        shutil.rmtree(self.folder, ignore_errors=True)
+    @contextmanager
+    def _lock(self) -> Iterator[bool]:
+        """Gives whether it was free. The lock of a QGIS that crashed counts as free."""
+        lock = QLockFile(str(self.folder / LOCK_FILE))
+        lock.setStaleLockTime(0)
+        try:
+            yield lock.tryLock(0)
+        finally:
+            lock.unlock()
+
+    def _store(self, name: str, value: Train | Training) -> None:
+        stored = {"format_version": FORMAT_VERSION, "fields": asdict(value)}
+        with staged_file(self.folder / name) as partial:
+            partial.write_text(json.dumps(stored))
+
+    def _load(self, name: str) -> Any:
+        stored = json.loads((self.folder / name).read_bytes())
+        if stored.get("format_version", 1) > FORMAT_VERSION:
+            raise InputError(
+                tr("The unfinished training was begun by a newer DPBFN Roads. Update the plugin.")
+            )
+        return stored["fields"]

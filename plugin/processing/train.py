@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from pathlib import Path
 
 from qgis.core import (
@@ -21,9 +20,9 @@ from ...dpbfn.requests import IMAGENET, Train
 from ...dpbfn.shared.description import SUFFIX
 from ...dpbfn.shared.errors import InputError
 from ...dpbfn.shared.events import Feedback, Notice
+from ...dpbfn.shared.staging import refuse_existing
 from ..common import NAME, tr
 from ..operations import training
-from ..operations.scratch import scratch_folder
 from .base import Algorithm, Values
 
 PRESETS = (None, "fast", "paper")
@@ -41,7 +40,8 @@ class TrainModel(Algorithm):
             "Trains a model on imagery with labels, on a dataset folder, or on both.\n"
             "Ground with no label counts as not road only where the labels are complete. Whole "
             "blocks of ground are held out, and the new model is scored against the starting one "
-            "on them (IoU: the overlap with the labelled roads, from 0 to 1)."
+            "on them (IoU: the overlap with the labelled roads, from 0 to 1).\n"
+            "If it is cancelled or fails, Train a model in the panel offers to resume it."
         )
 
     def initAlgorithm(self, config: object = None) -> None:
@@ -87,14 +87,24 @@ class TrainModel(Algorithm):
         preset = PRESETS[self.parameterAsEnum(values, "PRESET", context)]
         start = IMAGENET if preset else self.model(values, context)
         resolution_m = training.resolution_for(start, self.number(values, "RESOLUTION", context))
-        self._folder = self.text(values, "DATASET", context)
-        has_imagery = values.get("INPUT") is not None
-        if not (has_imagery or self._folder):
+        self._sources: list[training.Source] = []
+        if values.get("INPUT") is not None:
+            self._sources.append(self.pair(values, context, resolution_m))
+        if folder := self.text(values, "DATASET", context):
+            pixel_m = self.number(values, "PIXEL_SIZE", context)
+            width_m = self.parameterAsDouble(values, "WIDTH", context)
+            folder = str(Path(folder).absolute())
+            self._sources.append(Dataset(folder, pixel_size_m=pixel_m, width_m=width_m))
+        if not self._sources:
             raise InputError(tr("Choose imagery with labels, or a dataset folder."))
-        self._sources = [self.pair(values, context, resolution_m)] if has_imagery else []
+        output = Path(self.parameterAsFileOutput(values, "OUTPUT", context))
+        if output.is_dir():
+            raise InputError(tr("{0} is a folder. Name the model file to write.").format(output))
+        if not self.parameterAsBoolean(values, "OVERWRITE", context):
+            refuse_existing(output)
         self._request = Train(
             datasets=(),
-            output=self.parameterAsFileOutput(values, "OUTPUT", context),
+            output=str(output),
             start=start,
             preset=preset,
             resolution_m=resolution_m,
@@ -102,21 +112,10 @@ class TrainModel(Algorithm):
             seed=self.parameterAsInt(values, "SEED", context),
             paper_recipe=self.parameterAsBoolean(values, "PAPER_RECIPE", context),
             device=self.device(values, context),
-            overwrite=self.parameterAsBoolean(values, "OVERWRITE", context),
         )
 
     def run_job(self, values: Values, context: QgsProcessingContext, feedback: Feedback) -> Values:
-        with scratch_folder() as scratch:
-            datasets = []
-            if self._sources:
-                datasets.append(Dataset(pairs=training.gather(self._sources, scratch, feedback)))
-            if self._folder:
-                pixel_m = self.number(values, "PIXEL_SIZE", context)
-                width_m = self.parameterAsDouble(values, "WIDTH", context)
-                datasets.append(Dataset(self._folder, pixel_size_m=pixel_m, width_m=width_m))
-            request = replace(
-                self._request, datasets=tuple(datasets), work_dir=str(Path(scratch, "work"))
-            )
-            result = self.engine.run(request, feedback)
+        run, name = training.TrainingRun.new(), Path(self._request.output).stem
+        result = run.begin(self.engine, self._sources, name, self._request, feedback)
         feedback.emit(Notice(str(result)))
         return {"OUTPUT": result.model, "IOU": result.iou, "START_IOU": result.start_iou}

@@ -12,7 +12,7 @@ from dpbfn.inputs import Area, Dataset, Imagery, Labels, Pair
 from dpbfn.labels.folders import pairs_of
 from dpbfn.labels.pairs import labelled_scenes
 from dpbfn.requests import ExportDataset
-from dpbfn.shared.errors import InputError, OutputError
+from dpbfn.shared.errors import InputError
 from tests.dpbfn.support import (
     CRS,
     TRANSFORM,
@@ -176,19 +176,14 @@ def test_export_followed_by_import_loses_no_pixel(town, tmp_path):
     request = ExportDataset(pair, str(tmp_path / "set"), chip_px=256)
     jobs.run(request)
     for original in labelled_scenes([pair], 1.0):
-        (rgb, valid), labels = (
-            original.scene.read(original.window),
-            original.labels(original.window),
-        )
-        grid = original.scene.grid.cut(original.window)
+        grid = original.scene.grid
+        (rgb, valid), labels = original.scene.read(grid.window), original.labels(grid.window)
     labels[~valid], again = 255, np.full_like(labels, 255)
     for chip in labelled_scenes(pairs_of(Dataset(str(tmp_path / "set"))), 1.0):
         place = chip.window.shifted(*chip.scene.grid.offset_in(grid)).slices
         again[place], patch = chip.labels(chip.window), chip.scene.read(chip.window)
         assert (patch.valid == valid[place]).all() and (patch.rgb == rgb[place]).all()
     assert (again == labels).all() and set(np.unique(labels)) == {0, 1, 255}
-    with pytest.raises(OutputError, match="already holds a dataset"):
-        jobs.run(request)
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,8 @@ import zipfile
 
 import numpy as np
 import pytest
+import rasterio
+import shapely
 import torch
 from affine import Affine
 from scipy.ndimage import distance_transform_edt
@@ -12,7 +14,7 @@ from dpbfn.inputs import Dataset, Imagery, Labels, Pair
 from dpbfn.model.network import DPBFN
 from dpbfn.model.presets import PRESETS
 from dpbfn.pipelines import train as pipeline
-from dpbfn.requests import Train
+from dpbfn.requests import ExportDataset, Train
 from dpbfn.shared.errors import CancelledError, InputError, OutputError
 from dpbfn.shared.events import Feedback, Notice
 from dpbfn.training import loop, recipes
@@ -20,7 +22,7 @@ from dpbfn.training.holdout import GAP_PX, hold_out
 from dpbfn.training.learner import Learner
 from dpbfn.training.sampling import Sampler
 from dpbfn.training.store import Store, write_store
-from tests.dpbfn.support import TRANSFORM, files_in, write_raster
+from tests.dpbfn.support import TRANSFORM, files_in, read, write_corrections, write_raster
 
 
 def pair(folder, name, rgb, road, transform=TRANSFORM):
@@ -183,3 +185,23 @@ def test_unusable_labels_are_explained_and_leave_nothing(change, message, image,
 def test_validation_data_may_not_be_the_training_data(dataset, tmp_path):
     with pytest.raises(InputError, match="both the training and the validation"):
         dpbfn.train(dataset, tmp_path / "m.dpbfn", val=dataset)
+
+
+def test_an_exported_dataset_explains_itself_and_takes_more_ground_and_scenes(town, tmp_path):
+    def export(scene, rgb, left):
+        image = Imagery(str(write_raster(tmp_path / scene / "scene.tif", rgb)))
+        box = ("reviewed", shapely.box(left, 0, left + 100, 100))
+        corrections = write_corrections(tmp_path / scene / f"{left}.gpkg", box)
+        jobs.run(ExportDataset(Pair(image, corrections=str(corrections)), str(tmp_path / "set")))
+        masks = sorted((tmp_path / "set/labels").iterdir())
+        assert files_in(tmp_path / "set/images") == [mask.name for mask in masks]
+        return masks, sum(np.count_nonzero(read(mask) == 0) for mask in masks)
+
+    assert export("a", town.rgb, 0)[1] == 100 * 100
+    assert export("a", town.rgb, 50)[1] == 150 * 100
+    masks, labelled_px = export("b", town.rgb[::-1], 0)
+    assert labelled_px == 250 * 100
+    values = "0 not road, 1 road, 255 unlabelled"
+    with rasterio.open(masks[0]) as mask:
+        assert values in mask.descriptions[0]
+    assert values in (tmp_path / "set/README.txt").read_text()

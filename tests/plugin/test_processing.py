@@ -171,14 +171,11 @@ def test_evaluate_scores_a_model_and_a_mask_alike(
     ]
 
 
-def test_train_writes_a_model_that_extracts(user, imagery, true_lines, truth, tmp_path):
-    values = {
-        "INPUT": imagery,
-        "LABELS": true_lines,
-        "MINUTES": 0.03,
-        "OUTPUT": str(tmp_path / "m.dpbfn"),
-    }
-    trained = processing.run("dpbfn:train", values)
-    assert trained["IOU"] > 0.5 and trained["START_IOU"] > 0.5
+def test_train_writes_a_model_that_has_learnt(user, imagery, true_lines, truth, tmp_path):
+    """The labels are twice as wide as the roads, which no starting model would draw."""
+    values = {"INPUT": imagery, "LABELS": true_lines, "WIDTH": 14, "MINUTES": 0.15}
+    trained = processing.run("dpbfn:train", {**values, "OUTPUT": str(tmp_path / "m.dpbfn")})
+    assert trained["IOU"] > trained["START_IOU"] + 0.05
     values = {"INPUT": imagery, "MODEL": trained["OUTPUT"], "OUTPUT": str(tmp_path / "m.tif")}
-    assert iou(pixels(processing.run("dpbfn:extractroads", values)["OUTPUT"]), truth) > 0.5
+    found = pixels(processing.run("dpbfn:extractroads", values)["OUTPUT"]) == 1
+    assert found.sum() > 1.3 * truth.sum() and found[truth == 1].mean() > 0.9

@@ -1,16 +1,24 @@
 """The training dialog, models and heat maps."""
 
+import json
+import re
 from pathlib import Path
 
 import numpy as np
 import processing
 import pytest
 from osgeo import gdal
-from qgis.core import QgsFeature, QgsGeometry, QgsVectorLayer
+from qgis.core import (
+    QgsFeature,
+    QgsGeometry,
+    QgsProcessingException,
+    QgsProcessingFeedback,
+    QgsVectorLayer,
+)
 from qgis.PyQt.QtCore import QEvent
 from qgis.PyQt.QtWidgets import QApplication
 
-from dpbfn_roads.plugin.common import ROOT
+from dpbfn_roads.plugin.common import ROOT, profile_folder
 from dpbfn_roads.plugin.gui import model_picker
 from dpbfn_roads.plugin.project import models
 from tests.plugin.driving import CRS, SIZE, iou, pixels, wait_for
@@ -28,6 +36,20 @@ def dialog(user):
 
     yield open_it
     user.training_dialog.hide()
+
+
+def store_as_release_0_2_0(path):
+    """It stored the message to the worker, with no version and with just these fields."""
+    known = re.findall(
+        r"\w+",
+        "datasets output start minutes steps validation preset dcpa resolution_m device seed "
+        "paper_recipe overwrite work_dir folder pairs weight pixel_size_m width_m imagery labels "
+        "area corrections path crs bands nodata origin_px name width_field wkt fields",
+    )
+    stored = json.loads(
+        path.read_bytes(), object_hook=lambda d: {k: d[k] for k in d.keys() & known}
+    )
+    path.write_text(json.dumps({"kind": "Train", **stored}) + "\n")
 
 
 def test_from_a_line_layer_to_a_better_model_after_an_interruption(
@@ -80,6 +102,7 @@ def test_from_a_line_layer_to_a_better_model_after_an_interruption(
     user.settle()
     lines.rollBack()
     user.project.removeMapLayer(lines)
+    store_as_release_0_2_0(*profile_folder().glob("training/*/request.json"))
 
     window = dialog()
     assert "Wide _ roads was not finished" in window.message.text()
@@ -93,6 +116,30 @@ def test_from_a_line_layer_to_a_better_model_after_an_interruption(
     assert not window.resume.isVisible()
     user.extract()
     assert iou(user.mask()[460:], wide[460:]) > before + 0.1
+
+
+def test_a_training_from_processing_outlives_a_cancel_and_an_unwritable_output(
+    user, imagery, true_lines, dialog, questions, tmp_path
+):
+    (tmp_path / "a file").touch()
+    output = tmp_path / "a file/Coast.dpbfn"
+    values = {"INPUT": imagery, "LABELS": true_lines, "MINUTES": 0.01, "OUTPUT": str(output)}
+    feedback = QgsProcessingFeedback()
+    feedback.progressChanged.connect(feedback.cancel)
+    with pytest.raises(QgsProcessingException):
+        processing.run("dpbfn:train", values, feedback=feedback)
+    window = dialog()
+    assert "Coast was not finished" in window.message.text()
+    user.click(window.discard)
+
+    with pytest.raises(QgsProcessingException, match="press Resume"):
+        processing.run("dpbfn:train", values)
+    window = dialog()
+    user.click(window.resume)
+    user.settle()
+    assert not window.curves.points, "it trained again"
+    assert [path.stem for path in models.installed()] == ["Coast"]
+    assert not window.resume.isVisible()
 
 
 def test_labels_that_cannot_be_used_are_explained_before_training(
@@ -127,7 +174,9 @@ def test_labels_that_cannot_be_used_are_explained_before_training(
     assert "covers none of scene" in preview()
 
 
-def test_the_corrected_result_can_be_the_labels(user, result, dialog):
+def test_the_corrected_result_can_be_the_labels_and_so_can_its_export(
+    user, result, dialog, save_as, tmp_path
+):
     user.tool("reviewed")
     user.drag((-5, -5), (645, 645))
     share = (user.mask() == 1).mean()
@@ -137,6 +186,15 @@ def test_the_corrected_result_can_be_the_labels(user, result, dialog):
         user.click(window.preview)
         user.settle()
         assert window.message.text().startswith(f"0.41 km² are labelled, and {share:.1%}")
+
+    values = {"INPUT": user.imagery, "CORRECTIONS": str(user.corrections.path)}
+    processing.run("dpbfn:exportlabels", {**values, "DATASET": str(save_as(tmp_path / "set"))})
+    user.click(window.tabs.open_dataset)
+    window.tabs.tabCloseRequested.emit(0)
+    user.click(window.preview)
+    user.settle()
+    assert not window.forms
+    assert window.message.text().startswith(f"0.41 km² are labelled, and {share:.1%}")
 
 
 def test_models_can_be_imported_renamed_exported_and_deleted(
