@@ -66,6 +66,7 @@ class TrainModel(Algorithm):
             (0.01, 30),
             True,
         )
+        self.add_number("STEPS", tr("Steps, in place of minutes"), None, (1, 1e9), True)
         self.add_number("SEED", tr("Seed"), 0, (0, 999_999), True)
         self.add(
             QgsProcessingParameterBoolean("PAPER_RECIPE", tr("The paper's recipe"), False), True
@@ -109,6 +110,7 @@ class TrainModel(Algorithm):
             preset=preset,
             resolution_m=resolution_m,
             minutes=self.parameterAsDouble(values, "MINUTES", context),
+            steps=self.parameterAsInt(values, "STEPS", context) or None,
             seed=self.parameterAsInt(values, "SEED", context),
             paper_recipe=self.parameterAsBoolean(values, "PAPER_RECIPE", context),
             device=self.device(values, context),

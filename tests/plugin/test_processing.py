@@ -173,7 +173,7 @@ def test_evaluate_scores_a_model_and_a_mask_alike(
 
 def test_train_writes_a_model_that_has_learnt(user, imagery, true_lines, truth, tmp_path):
     """The labels are twice as wide as the roads, which no starting model would draw."""
-    values = {"INPUT": imagery, "LABELS": true_lines, "WIDTH": 14, "MINUTES": 0.15}
+    values = {"INPUT": imagery, "LABELS": true_lines, "WIDTH": 14, "STEPS": 20}
     trained = processing.run("dpbfn:train", {**values, "OUTPUT": str(tmp_path / "m.dpbfn")})
     assert trained["IOU"] > trained["START_IOU"] + 0.05
     values = {"INPUT": imagery, "MODEL": trained["OUTPUT"], "OUTPUT": str(tmp_path / "m.tif")}

@@ -123,7 +123,7 @@ def test_a_training_from_processing_outlives_a_cancel_and_an_unwritable_output(
 ):
     (tmp_path / "a file").touch()
     output = tmp_path / "a file/Coast.dpbfn"
-    values = {"INPUT": imagery, "LABELS": true_lines, "MINUTES": 0.01, "OUTPUT": str(output)}
+    values = {"INPUT": imagery, "LABELS": true_lines, "STEPS": 1, "OUTPUT": str(output)}
     feedback = QgsProcessingFeedback()
     feedback.progressChanged.connect(feedback.cancel)
     with pytest.raises(QgsProcessingException):
