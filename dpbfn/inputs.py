@@ -119,3 +119,6 @@ class Dataset:
     width_field: Optional[str] = None
     layer: Optional[str] = None
     classes: Classes = Classes()
+
+    def labels_in(self, path: str) -> Labels:
+        return Labels(path, None, self.width_m, self.width_field, None, self.layer, self.classes)

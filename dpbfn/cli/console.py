@@ -7,7 +7,13 @@ from contextlib import contextmanager
 
 import typer
 
-from ..shared.errors import DpbfnError, ExistsError, PixelSizeNeededError
+from ..shared.errors import (
+    ClassesNeededError,
+    DpbfnError,
+    ExistsError,
+    LayerNeededError,
+    PixelSizeNeededError,
+)
 from ..shared.events import Event, Notice, Progress
 from ..shared.results import duration
 
@@ -17,6 +23,8 @@ def complain(error: DpbfnError, subject: str | None = None) -> None:
     message = str(error) if not subject or subject in str(error) else f"{subject}: {error}"
     hint = " Use --pixel-size METRES." if isinstance(error, PixelSizeNeededError) else ""
     hint += " Use --overwrite." if isinstance(error, ExistsError) else ""
+    hint += " Use --road and --ignore." if isinstance(error, ClassesNeededError) else ""
+    hint += " Use --layer." if isinstance(error, LayerNeededError) else ""
     typer.echo(f"error: {message}{hint}", err=True)
 
 

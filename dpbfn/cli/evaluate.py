@@ -10,10 +10,12 @@ import typer
 from typer import Argument, Option
 
 from .. import api
-from ..inputs import DEFAULT_WIDTH_M, Dataset, Labels
+from ..inputs import DEFAULT_WIDTH_M, Dataset
+from ..shared.classes import typed_classes
 from ..shared.description import BUNDLED
 from .console import watching
-from .options import Best, Device, Model, Overwrite, PixelSize, Width
+from .label_options import ClassField, Ignore, Layer, NotRoad, Road, Width, WidthField
+from .options import Best, Device, Model, Overwrite, PixelSize
 
 
 def evaluate(
@@ -23,6 +25,12 @@ def evaluate(
         bool, Option("--mask", help="SOURCE is a finished mask: run no model.")
     ] = False,
     width: Width = DEFAULT_WIDTH_M,
+    width_field: WidthField = None,
+    layer: Layer = None,
+    road: Road = None,
+    ignore: Ignore = None,
+    not_road: NotRoad = None,
+    class_field: ClassField = None,
     output: Annotated[
         str | None, Option("--output", "-o", metavar="DIR", help="For a report and error maps.")
     ] = None,
@@ -34,11 +42,13 @@ def evaluate(
     overwrite: Overwrite = False,
 ) -> None:
     """Score a model or a mask against labels."""
+    classes = typed_classes(road or (), ignore or (), not_road or (), class_field)
+    dataset = Dataset(source, (), None, pixel_size, width, width_field, layer, classes)
     with watching(source) as show:
         result = api.evaluate(
-            source if labels else Dataset(source, pixel_size_m=pixel_size, width_m=width),
+            source if labels else dataset,
             model=model,
-            labels=Labels(labels, width_m=width) if labels else None,
+            labels=dataset.labels_in(labels) if labels else None,
             mask=mask,
             output_dir=output,
             pixel_size_m=pixel_size,

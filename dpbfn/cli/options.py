@@ -11,7 +11,6 @@ Best = Annotated[bool, Option("--best-quality", help="Average eight views: eight
 PixelSize = Annotated[
     float | None, Option(metavar="METRES", help="For images with no georeference.")
 ]
-Width = Annotated[float, Option(metavar="METRES", help="Of line labels.")]
 OutputDir = Annotated[str, Option("--output", "-o", metavar="DIR", help="The folder to write to.")]
 OutputFile = Annotated[str, Option("--output", "-o", metavar="FILE", help="The file to write.")]
 Bounds = Annotated[

@@ -10,9 +10,11 @@ from typer import Argument, Option
 
 from .. import api
 from ..inputs import DEFAULT_WIDTH_M, Dataset
+from ..shared.classes import typed_classes
 from ..shared.description import BUNDLED
 from .console import watching
-from .options import Device, OutputFile, Overwrite, PixelSize, Width
+from .label_options import ClassField, Ignore, Layer, NotRoad, Road, Width, WidthField
+from .options import Device, OutputFile, Overwrite, PixelSize
 
 
 def train(
@@ -32,6 +34,12 @@ def train(
     resolution: Annotated[float | None, Option(metavar="METRES", help="The model's pixel.")] = None,
     paper_recipe: Annotated[bool, Option("--paper-recipe", help="The paper's optimiser.")] = False,
     width: Width = DEFAULT_WIDTH_M,
+    width_field: WidthField = None,
+    layer: Layer = None,
+    road: Road = None,
+    ignore: Ignore = None,
+    not_road: NotRoad = None,
+    class_field: ClassField = None,
     seed: int = 0,
     device: Device = "auto",
     pixel_size: PixelSize = None,
@@ -40,9 +48,10 @@ def train(
     """Train a model on folders of images/ and labels/. Repeat the command to resume it."""
     if weight and len(weight) != len(datasets):
         raise typer.BadParameter(f"Give --weight once for each of the {len(datasets)} datasets.")
+    classes = typed_classes(road or (), ignore or (), not_road or (), class_field)
 
     def dataset(folder: str, share: float | None = None) -> Dataset:
-        return Dataset(folder, weight=share, pixel_size_m=pixel_size, width_m=width)
+        return Dataset(folder, (), share, pixel_size, width, width_field, layer, classes)
 
     with watching() as show:
         result = api.train(

@@ -9,7 +9,7 @@ from typing import Any
 import shapely
 from affine import Affine
 
-from ..geo import ground
+from ..geo import ground, longitudes
 from ..geo.grid import Grid, Window
 from ..inputs import Area
 from ..shared.errors import InputError
@@ -36,11 +36,11 @@ def region_of(grid: Grid, area: Area | None, label: str) -> Any:
         # Clip first: the rest of a large area may have no place in the imagery's CRS.
         outline = grid.footprint(area.crs)
         if outline.is_valid:
-            polygon &= outline.buffer(outline.length / 100)
+            polygon &= longitudes.with_copies(outline.buffer(outline.length / 100), area.crs)
         if not polygon.is_empty:
             polygon = shapely.segmentize(polygon, polygon.length / 64)
         polygon = shapely.make_valid(ground.reproject(polygon, area.crs, grid.crs))
-    region = polygon & grid.footprint()
+    region = longitudes.with_copies(polygon, grid.crs) & grid.footprint()
     if grid.to_pixels(region).area < 1:
         raise InputError(f"The chosen area does not overlap {label}. Choose ground that it covers.")
     return region

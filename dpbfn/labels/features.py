@@ -2,81 +2,74 @@
 
 from __future__ import annotations
 
-import math
-import re
-from typing import Any
-
 import numpy as np
 import shapely
 
 from ..geo.grid import Array, Grid, Window
 from ..geo.shapes import burn
-from ..geo.vectors import read_features
-from ..inputs import FEATURE_ID_FIELD, Labels
+from ..inputs import Labels
 from ..shared.errors import InputError
-from . import ROAD
-
-WIDEST_M = 200
-WIDTH = re.compile(
-    r"\s*(\d+[.,]?\d*|[.,]\d+)\s*(m|metres?|meters?|ft|feet|')?\.?\s*", re.IGNORECASE
-)
-FOOT_M = 0.3048
+from . import NOT_ROAD, ROAD
+from .classes import column_of, text_of
+from .remarks import Remarks
+from .road_files import RoadFeatures, read_roads
+from .widths import WIDEST_M, width_m
 
 
 class FeatureLabels:
-    def __init__(self, labels: Labels, grid: Grid) -> None:
-        self._grid = grid
-        columns = [labels.width_field] if labels.width_field else []
-        features = read_features(labels.path, labels.label, columns=[*columns, FEATURE_ID_FIELD])
-        if not features.fields.keys() >= set(columns):
-            raise InputError(f"{labels.label} has no field named {labels.width_field!r}.")
-        ids = features.fields.get(FEATURE_ID_FIELD, features.ids)
-        members, owner = shapely.get_parts(features.geometries, return_index=True)
-        parts, member = shapely.get_parts(members, return_index=True)
-        owner = owner[member]
-        if len(parts) and not (shapely.get_dimensions(parts) > 0).any():
+    """Only the features near `window` are read."""
+
+    def __init__(self, labels: Labels, grid: Grid, window: Window, remarks: Remarks) -> None:
+        if not 0 < labels.width_m <= WIDEST_M:
             raise InputError(
-                f"{labels.label} holds only points. Road labels are lines or polygons."
+                f"The road width is {labels.width_m:g}. Give a width above 0 and up to "
+                f"{WIDEST_M} m, such as 7.5."
             )
-        parts = grid.to_metres(parts, labels.crs or features.crs)
-        # A feature on the far side of the globe may have no place in the imagery's CRS.
-        usable = np.isfinite(shapely.bounds(parts)).all(1) & (shapely.get_dimensions(parts) > 0)
-        ground_m = grid.to_metres(grid.footprint()).buffer(WIDEST_M)
-        usable[usable] = shapely.intersects(shapely.envelope(parts[usable]), ground_m)
-        parts, owner = parts[usable], owner[usable]
+        self._grid = grid
+        roads = read_roads(labels, near=grid.cut(window))
+        remarks.add_file(labels.label, roads)
+        #: The labels lie somewhere else than the imagery.
+        self.misses = roads.misses and (window == grid.window or read_roads(labels, grid).misses)
+        used = np.flatnonzero(roads.meanings != NOT_ROAD)
+        members, owner = shapely.get_parts(roads.on(grid)[used], return_index=True)
+        parts, member = shapely.get_parts(members, return_index=True)
+        shaped = shapely.get_dimensions(parts) > 0
+        parts, owner = grid.to_metres(parts[shaped]), used[owner[member][shaped]]
         is_line = shapely.get_dimensions(parts) == 1
-        widths = np.where(is_line, _width_m(labels.width_m, labels, "The road width"), 0)
-        if labels.width_field:
-            for index in np.flatnonzero(is_line):
-                value = features.fields[labels.width_field][owner[index]]
-                where = f"In {labels.label}, the width of feature {ids[owner[index]]}"
-                widths[index] = _width_m(value, labels, where)
+        widths = _widths_m(labels, roads, np.unique(owner[is_line]), remarks)
         parts[~is_line] = shapely.make_valid(parts[~is_line], method="structure")
-        self._parts, self._widths = parts, widths
+        self._parts, self._widths = parts, np.where(is_line, widths[owner], 0)
+        self._values = roads.meanings[owner]
         self._index = shapely.STRtree(parts)
 
     def read(self, window: Window) -> Array:
         reach = self._grid.to_metres(self._grid.to_map(window.box)).buffer(WIDEST_M)
         near = self._index.query(reach)
+        near = near[np.argsort(self._values[near] == ROAD)]  # road is painted over unlabelled
         shapes = self._parts[near].copy()
         lines = self._widths[near] > 0
         cut = shapely.clip_by_rect(shapes[lines], *reach.bounds)
         shapes[lines] = shapely.buffer(cut, self._widths[near][lines] / 2)
-        road = np.zeros(window.shape, np.uint8)
-        burn(road, ((shape, ROAD) for shape in self._grid.metres_to_pixels(shapes)), window)
-        return road
+        labels = np.full(window.shape, NOT_ROAD, np.uint8)
+        shapes = self._grid.metres_to_pixels(shapes)
+        burn(labels, zip(shapes, self._values[near].tolist(), strict=True), window)
+        return labels
 
 
-def _width_m(value: Any, labels: Labels, where: str) -> float:
-    """Numbers, and text such as "7,5" or "7 m". An empty value takes the default width."""
-    if value is None or value != value or not str(value).strip():
-        return labels.width_m
-    width = math.nan
-    if match := WIDTH.fullmatch(str(value)):
-        in_feet = (match[2] or "m")[0].lower() != "m"
-        width = float(match[1].replace(",", ".")) * (FOOT_M if in_feet else 1)
-    if not 0 < width <= WIDEST_M:
+def _widths_m(labels: Labels, roads: RoadFeatures, lines: Array, remarks: Remarks) -> Array:
+    """One for each feature. `lines` are the indexes of those whose width counts."""
+    widths = np.full(len(roads.ids), labels.width_m, float)
+    if not (labels.width_field and len(lines)):
+        return widths
+    if (column := column_of(roads.fields, labels.width_field)) is None:
         raise InputError(
-            f'{where} is "{value}". Give a width above 0 and up to {WIDEST_M} m, such as 7.5.'
+            f"{labels.label} has no field named {labels.width_field!r}. Name another width field."
         )
-    return width
+    values = list(column)
+    for index in lines:
+        if text := text_of(values[index]):
+            if (width := width_m(text)) is None:
+                remarks.add_odd_width(labels, roads.ids[index], text)
+            else:
+                widths[index] = width
+    return widths

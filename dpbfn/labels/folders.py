@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from ..inputs import Dataset, Imagery, Labels, Pair
+from ..inputs import Dataset, Imagery, Pair
 from ..shared.errors import InputError
 
 RASTER_SUFFIXES = {".tif", ".tiff", ".png", ".jpg", ".jpeg", ".jp2", ".vrt", ".img", ".bmp"}
-VECTOR_SUFFIXES = {".gpkg", ".geojson", ".shp", ".fgb", ".kml", ".gml"}
+VECTOR_SUFFIXES = {".gpkg", ".geojson", ".shp", ".fgb", ".kml", ".gml", ".osm", ".pbf"}
 #: Folder and stem ending of images, then of labels: ours, Massachusetts Roads', Deep Globe's.
 LAYOUTS = (("images", "", "labels", ""), ("sat", "", "map", ""), (".", "_sat", ".", "_mask"))
 
@@ -34,7 +34,7 @@ def pairs_of(dataset: Dataset) -> tuple[Pair, ...]:
         return tuple(
             Pair(
                 Imagery(str(path), pixel_size_m=dataset.pixel_size_m),
-                Labels(str(labels[stem]), width_m=dataset.width_m),
+                dataset.labels_in(str(labels[stem])),
             )
             for stem, path in images.items()
         )

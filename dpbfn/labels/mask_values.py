@@ -2,138 +2,159 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 
-import cv2
 import numpy as np
-from rasterio.enums import ColorInterp, MaskFlags
 
-from ..geo.grid import Array, Window
-from ..imagery.opening import open_raster, reading
-from ..imagery.writing import FORMAT_TAG
-from ..inputs import Labels
-from ..shared.errors import InputError
-from . import UNLABELLED
+from ..geo.grid import Array
+from ..inputs import Classes, Labels
+from ..shared.errors import ClassesNeededError, InputError
+from . import NOT_ROAD, ROAD, UNLABELLED
+from .classes import VALUES
+from .mask_census import Census, census_of, is_unset
+from .mask_codes import BLUR, COLOUR, WHITE, codes_named, name_of, nearest, rgb_of, true_colours
 
 #: Masks with more road than this are the other way round.
 MOST_ROAD_SHARE = 0.7
-WIDER_THAN_ROADS = np.ones((31, 31), np.uint8)
-ADVICE = "Use 1 or 255 for road and 0 for the rest."
+#: An 8-bit mask with more codes than this may be a JPEG, or have smoothed edges.
+MOST_EXACT_CODES = 16
+ADVICE = "Name the value or colour that is road."
 
 
 @dataclass(frozen=True)
 class MaskRule:
-    """`holes` is what no-data stands for: road (True), background (False) or no label (None)."""
+    """The label of each code. By default, that of the masks that we write."""
 
-    road_from: float = 0.5
-    unlabelled: int | None = None
-    holes: bool | None = None
+    #: Other codes are not road or, if `blurred`, count as the nearest of these.
+    values: dict[int, int] = field(default_factory=lambda: {1: ROAD})
+    blurred: bool = False
+    #: The label of no-data, of negative values and of transparent pixels.
+    holes: int = UNLABELLED
+    #: The codes that the user named, which are no holes.
+    chosen: tuple[int, ...] = ()
 
-
-class _Census(NamedTuple):
-    """`counts` are of the values 0 to 255, with fractions rounded and larger values at 255."""
-
-    label: str
-    counts: Array
-    is_8bit: bool
-    nodata: float | None
-    holes: int
-    #: Those far inside a patch of no-data, as few of a road's pixels are.
-    deep_holes: int
-
-
-def read_values(dataset: Any, window: Window) -> tuple[Array, Array]:
-    """The brightest band, and where it is not no-data."""
-    kinds = dict(enumerate(dataset.colorinterp, 1))
-    bands = [band for band, kind in kinds.items() if kind != ColorInterp.alpha]
-    values = dataset.read(bands, window=window.ranges).max(0)
-    known = np.isfinite(values)
-    # Rasterising tools often declare the background, 0, to be no-data.
-    if dataset.nodata:
-        known &= values != dataset.nodata
-    if MaskFlags.per_dataset in dataset.mask_flag_enums[0]:
-        known &= dataset.read_masks(1, window=window.ranges) > 0
-    return values, known
-
-
-def is_ours(dataset: Any) -> bool:
-    """A mask that we wrote needs no guessing, and follows the default rule."""
-    return FORMAT_TAG in dataset.tags() and dataset.count == 1 and dataset.scales[0] == 1
+    def labels(self, codes: Array, visible: Array, nodata: int | None) -> Array:
+        if self.blurred:
+            values = np.array(list(self.values.values()), np.uint8)
+            labels = values[nearest(codes, list(self.values))]
+        else:
+            labels = np.full(codes.shape, NOT_ROAD, np.uint8)
+            for code, value in self.values.items():
+                labels[codes == code] = value
+        if (unset := is_unset(codes, nodata)).any():
+            labels[unset & ~np.isin(codes, self.chosen)] = self.holes
+        labels[~visible] = self.holes
+        return np.asarray(labels)
 
 
 def find_rule(masks: Iterable[Labels]) -> MaskRule:
-    files = [file for file in map(_census, masks) if file is not None]
+    """For masks that all have the same choice of classes."""
+    masks = list(masks)
+    return rule_for([census_of(mask) for mask in masks], masks[0].classes)
+
+
+def rule_for(files: list[Census], choice: Classes) -> MaskRule:
+    files = [file for file in files if not file.is_ours]
     if not files:
         return MaskRule()
-    counts = np.sum([file.counts for file in files], 0)
-    present = (np.flatnonzero(counts[1:]) + 1).tolist()
-    if not present:
-        return MaskRule(holes=True if _roads_are_no_data(files) else None)
-    road_from, unlabelled = _road_values(files, counts, present)
-    if counts[0] == 0 and len(present) == 1 and any(file.holes for file in files):
-        return MaskRule(road_from, holes=False)
-    road = counts[int(np.ceil(road_from)) : unlabelled].sum()
-    if road > MOST_ROAD_SHARE * counts[:unlabelled].sum():
-        raise InputError(
+    chosen = _chosen(files, choice)
+    counts, blurred = classes_in(files, list(chosen))
+    values = dict.fromkeys(counts, NOT_ROAD) if blurred else {}
+    marks = sorted(code for code in counts if code not in chosen and not _is_black(code, blurred))
+    if choice.road:
+        _refuse_absent(files, counts, chosen)
+    elif marks:
+        values |= _guess(files, marks)
+    elif not chosen and _roads_are_no_data(files):
+        return MaskRule({}, holes=ROAD)
+    values |= chosen
+    totals: Counter[int] = Counter()
+    for code, count in counts.items():
+        totals[values.get(code, NOT_ROAD)] += count
+    only_roads = totals[ROAD] == counts.total() > 0 and any(file.holes for file in files)
+    if not (choice.road or only_roads) and totals[ROAD] > MOST_ROAD_SHARE * (
+        totals[ROAD] + totals[NOT_ROAD]
+    ):
+        raise ClassesNeededError(
             f"Nearly all of {files[0].label} reads as road, so its roads may be dark on a light "
             f"ground. {ADVICE}"
         )
-    return MaskRule(road_from, unlabelled)
+    return MaskRule(values, blurred, NOT_ROAD if only_roads else UNLABELLED, tuple(chosen))
 
 
-def _roads_are_no_data(files: list[_Census]) -> bool:
+def classes_in(files: list[Census], given: Sequence[int] = ()) -> tuple[Counter[int], bool]:
+    """Pixels by class, and whether the classes' colours are blurred."""
+    counts: Counter[int] = Counter()
+    for file in files:
+        counts.update(file.counts)
+    if len(counts) <= MOST_EXACT_CODES or not all(file.is_8bit for file in files):
+        return counts, False
+    if max(counts) < COLOUR:
+        # Many greys are two blurred ones if they lie mostly near black and near white.
+        levels = np.array([counts[level] for level in range(256)])
+        if levels[224:].sum() <= 2 * levels[112:144].sum() or set(given) - {0, WHITE}:
+            return counts, False
+        return Counter({0: int(levels[:128].sum()), WHITE: int(levels[128:].sum())}), True
+    if len(counts) <= 4 * MOST_EXACT_CODES:  # a map of land cover has this many true colours
+        return counts, False
+    return true_colours(counts, given), True
+
+
+def _chosen(files: list[Census], choice: Classes) -> dict[int, int]:
+    in_colour, chosen = any(file.in_colour for file in files), dict[int, int]()
+    for meaning, value in VALUES.items():
+        for code in codes_named(getattr(choice, meaning), in_colour, files[0].palette):
+            if chosen.setdefault(code, value) != value:
+                raise InputError(f"The class {name_of(code)} is given two meanings. Choose one.")
+    return chosen
+
+
+def _is_black(code: int, blurred: bool) -> bool:
+    return code == 0 or (blurred and bool(np.linalg.norm(rgb_of(code)) < BLUR / 2))
+
+
+def _refuse_absent(files: list[Census], counts: Counter[int], chosen: dict[int, int]) -> None:
+    roads = [code for code, value in chosen.items() if value == ROAD]
+    if not any(counts[code] or any(file.unset[code] for file in files) for code in roads):
+        raise ClassesNeededError(
+            f"{files[0].label} has no pixel of {', '.join(map(name_of, roads))}. The labels hold "
+            f"{_listed(sorted(+counts))}. {ADVICE}"
+        )
+
+
+def _roads_are_no_data(files: list[Census]) -> bool:
     """Of masks with nothing but background and no-data. 0/255 masks often declare 255 no-data."""
-    if any(file.nodata != UNLABELLED for file in files):
+    if any(file.nodata != WHITE for file in files):
         return False
     if sum(file.deep_holes for file in files) > sum(file.holes for file in files) / 5:
-        raise InputError(
+        raise ClassesNeededError(
             f"{max(files, key=lambda file: file.deep_holes).label} holds only 0 and its no-data "
-            "value, 255, which may be wide roads or unlabelled ground. If it is road, remove the "
-            "no-data value. If not, put these masks in one dataset with some that have roads."
+            "value, 255, which may be wide roads or unlabelled ground. Name 255 as road, or as "
+            "ignored."
         )
     return True
 
 
-def _road_values(
-    files: list[_Census], counts: Array, present: list[int]
-) -> tuple[float, int | None]:
-    def example(value: int) -> str:
-        return next(file.label for file in files if file.counts[value])
+def _guess(files: list[Census], marks: list[int]) -> dict[int, int]:
+    def example(code: int) -> str:
+        return next((file for file in files if file.counts[code]), files[0]).label
 
-    if len(present) == 1:
-        return present[0] / 2, None
-    if present == [1, UNLABELLED]:
-        if any(file.counts[1] and file.counts[UNLABELLED] for file in files):
-            return 0.5, UNLABELLED
-        raise InputError(
-            f"{example(1)} marks road with 1, and {example(255)} holds 255 instead, which may be "
-            "road or unlabelled. Use one value for road, and declare any other as no-data."
+    if len(marks) == 1:
+        return {marks[0]: ROAD}
+    if len(marks) == 2 and marks[0] == 1 and WHITE <= (high := marks[1]) < COLOUR:
+        if any(file.counts[1] and file.counts[high] for file in files):
+            return {1: ROAD, high: UNLABELLED}
+        raise ClassesNeededError(
+            f"{example(1)} marks road with 1, and {example(high)} holds {high} instead, which may "
+            "be road or unlabelled. Name the values that are road, and any to ignore."
         )
-    # JPEG, or smoothed edges: many values, but mostly near white where they are not near black.
-    lossy = len(present) > 16 and counts[224:].sum() > 2 * counts[112:144].sum()
-    if lossy and all(file.is_8bit for file in files):
-        return 128, None
-    raise InputError(
-        f"{example(present[1])} is not a road mask: the labels hold the values "
-        f"{', '.join(map(str, present[:10]))}, and it is unclear which is road. {ADVICE}"
+    raise ClassesNeededError(
+        f"{example(marks[1])} holds several classes ({_listed(marks)}), and it is unclear which is "
+        f"road. {ADVICE}"
     )
 
 
-def _census(labels: Labels) -> _Census | None:
-    counts, holes, deep_holes = np.zeros(256, np.int64), 0, 0
-    with open_raster(labels.path, labels.label) as dataset, reading(labels.label):
-        if is_ours(dataset):
-            return None
-        is_8bit = dataset.dtypes[0] == "uint8"
-        for block in Window(0, 0, dataset.width, dataset.height).blocks(4096):
-            values, known = read_values(dataset, block)
-            if not known.all():
-                holes += int(np.count_nonzero(~known))
-                deep_holes += cv2.countNonZero(cv2.erode((~known).view(np.uint8), WIDER_THAN_ROADS))
-            values = values[known] if holes else values.ravel()
-            values = values if is_8bit else (values + 0.5).clip(0, 255).astype(np.uint8)
-            counts += np.bincount(values[values > 0], minlength=256)
-            counts[0] += values.size - np.count_nonzero(values)
-        return _Census(labels.label, counts, is_8bit, dataset.nodata, holes, deep_holes)
+def _listed(codes: list[int]) -> str:
+    return ", ".join(map(name_of, codes[:10])) + (" and more" if len(codes) > 10 else "")

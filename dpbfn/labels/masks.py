@@ -7,13 +7,16 @@ from typing import Any
 
 import numpy as np
 
+from ..geo import longitudes
 from ..geo.grid import Array, Grid, Window
 from ..imagery.opening import grid_of, open_raster, reading
 from ..imagery.resampling import resample
 from ..inputs import Labels, Pair
 from ..shared.errors import InputError
-from . import UNLABELLED
-from .mask_values import MaskRule, is_ours, read_values
+from . import ROAD, UNLABELLED
+from .mask_census import is_ours, nodata_of
+from .mask_codes import read_codes
+from .mask_values import MaskRule
 
 
 class MaskLabels(ExitStack):
@@ -26,6 +29,11 @@ class MaskLabels(ExitStack):
             self._grid = _place(self._dataset, labels, pair)
             self.push(opened.pop_all())
 
+    def misses(self, window: Window) -> bool:
+        """The mask lies somewhere else than this part of the imagery."""
+        outline = self._target.cut(window).footprint(self._grid.crs)
+        return not outline.envelope.intersects(self._grid.footprint())
+
     def read(self, window: Window) -> Array:
         with reading(self._label):
             found = resample(self._road, self._grid, self._target.cut(window))
@@ -34,13 +42,8 @@ class MaskLabels(ExitStack):
         return np.where(found[1], found[0][..., 0] >= 128, np.uint8(UNLABELLED))
 
     def _road(self, window: Window) -> tuple[Array, Array]:
-        values, known = read_values(self._dataset, window)
-        road = values >= self._rule.road_from
-        if self._rule.holes is not None:
-            road[~known], known = self._rule.holes, np.ones_like(known)
-        if self._rule.unlabelled is not None:
-            known &= values != self._rule.unlabelled
-        return (road * np.uint8(255))[..., None], known
+        labels = self._rule.labels(*read_codes(self._dataset, window), nodata_of(self._dataset))
+        return ((labels == ROAD) * np.uint8(255))[..., None], labels != UNLABELLED
 
 
 def _place(dataset: Any, labels: Labels, pair: Pair) -> Grid:
@@ -50,7 +53,8 @@ def _place(dataset: Any, labels: Labels, pair: Pair) -> Grid:
         image_grid = grid_of(image, imagery.label, imagery.crs, imagery.pixel_size_m)
         both_placed = not (dataset.transform.is_identity or image.transform.is_identity)
     if both_placed:
-        return grid_of(dataset, labels.label, labels.crs, image_grid.pixel_m[0])
+        grid = grid_of(dataset, labels.label, labels.crs, image_grid.pixel_m[0])
+        return longitudes.grid_near(grid, image_grid)
     if dataset.shape != image_grid.window.shape:
         raise InputError(
             f"{labels.label} ({dataset.width} x {dataset.height} px) cannot be placed on "

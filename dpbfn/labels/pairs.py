@@ -15,14 +15,16 @@ from ..geo.shapes import covered
 from ..geo.vectors import layers_of_geometries
 from ..imagery.opening import open_raster
 from ..imagery.scene import Scene
-from ..inputs import Area, Labels, Pair
+from ..inputs import Area, Classes, Labels, Pair
 from ..shared.errors import InputError
+from ..shared.events import Feedback
 from . import UNLABELLED
 from .corrections import CorrectionPixels
 from .features import FeatureLabels
 from .folders import RASTER_SUFFIXES, VECTOR_SUFFIXES
 from .mask_values import MaskRule, find_rule
 from .masks import MaskLabels
+from .remarks import Remarks
 
 #: Imagery around lone corrections, which gives the network their surroundings.
 CONTEXT_PX = 128
@@ -31,20 +33,22 @@ CONTEXT_PX = 128
 class LabelledScene(ExitStack):
     """`window` spans all that is labelled, on the scene's grid."""
 
-    def __init__(self, pair: Pair, rule: MaskRule, resolution_m: float) -> None:
+    def __init__(self, pair: Pair, rule: MaskRule, resolution_m: float, remarks: Remarks) -> None:
         super().__init__()
         if pair.labels is None and pair.corrections is None:
             raise InputError(f"{pair.imagery.label} has no labels. Choose some.")
         with ExitStack() as opened:
             area = pair.area or (None if pair.labels else _corrected_area(pair))
             self.scene = opened.enter_context(Scene(pair.imagery, resolution_m, area))
-            grid = self.scene.grid
+            grid, window = self.scene.grid, self.scene.window
             self._corrections = CorrectionPixels(pair.corrections, grid)
             self._base: MaskLabels | FeatureLabels | None = None
             if pair.labels and is_vector(pair.labels):
-                self._base = FeatureLabels(pair.labels, grid)
+                self._base = FeatureLabels(pair.labels, grid, window, remarks)
+                _refuse_astray(self._base.misses, pair.labels, pair)
             elif pair.labels:
                 self._base = opened.enter_context(MaskLabels(pair, pair.labels, rule, grid))
+                _refuse_astray(self._base.misses(window), pair.labels, pair)
             self.push(opened.pop_all())
         boxes = shapely.bounds(self._corrections.shapes) + CONTEXT_PX * np.array([-1, -1, 1, 1])
         bounds = shapely.total_bounds([self.scene.window.box, *shapely.box(*boxes.T)])
@@ -67,12 +71,20 @@ class LabelledScene(ExitStack):
         return labels
 
 
-def labelled_scenes(pairs: Sequence[Pair], resolution_m: float) -> Iterator[LabelledScene]:
-    """Each pair in turn, with one reading of mask values for them all."""
-    rule = find_rule(pair.labels for pair in pairs if pair.labels and not is_vector(pair.labels))
+def labelled_scenes(
+    pairs: Sequence[Pair], resolution_m: float, feedback: Feedback | None = None
+) -> Iterator[LabelledScene]:
+    """Each pair in turn. Masks with the same choice of classes are all read by one rule."""
+    masks: dict[Classes, list[Labels]] = {}
     for pair in pairs:
-        with LabelledScene(pair, rule, resolution_m) as scene:
+        if pair.labels and not is_vector(pair.labels):
+            masks.setdefault(pair.labels.classes, []).append(pair.labels)
+    rules, remarks = {choice: find_rule(group) for choice, group in masks.items()}, Remarks()
+    for pair in pairs:
+        rule = rules.get(pair.labels.classes if pair.labels else Classes(), MaskRule())
+        with LabelledScene(pair, rule, resolution_m, remarks) as scene:
             yield scene
+    remarks.tell(feedback or Feedback())
 
 
 def is_vector(labels: Labels) -> bool:
@@ -84,6 +96,14 @@ def is_vector(labels: Labels) -> bool:
         with suppress(InputError), open_raster(labels.path, labels.label):
             return False
     return suffix in VECTOR_SUFFIXES
+
+
+def _refuse_astray(misses: bool, labels: Labels, pair: Pair) -> None:
+    if misses:
+        raise InputError(
+            f"The labels in {labels.label} do not overlap the imagery, {pair.imagery.label}. "
+            "Check the CRS of both, and that they belong together."
+        )
 
 
 def _corrected_area(pair: Pair) -> Area:

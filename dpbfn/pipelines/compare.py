@@ -11,9 +11,10 @@ import shapely
 from ..geo import ground
 from ..geo.grid import Array, Grid
 from ..geo.vector_writing import FeatureWriter, driver_for, refuse_other_layers
-from ..geo.vectors import read_features
 from ..imagery.opening import grid_of, open_raster, reading
 from ..inputs import Lines
+from ..labels import NOT_ROAD
+from ..labels.road_files import read_roads
 from ..roads.matching import classified
 from ..roads.polygons import outlines
 from ..shared.comparing import MATCHED, NEW, NOT_SEEN, Compare, Comparison
@@ -73,14 +74,13 @@ def compare(request: Compare, feedback: Feedback) -> Comparison:
 
 
 def _lines(layer: Lines) -> tuple[Array, str]:
-    features = read_features(layer.path, layer.label, layer.layer, columns=())
-    crs = layer.crs or features.crs
+    features = read_roads(layer)
+    crs = features.crs
     if crs is None or not ground.on_earth(crs):
         raise InputError(f"{layer.label} has no CRS, so it cannot be compared. Assign it one.")
-    lines = _line_parts(features.geometries)
-    if len(features.geometries) and not len(lines):
+    if len(features.geometries) and not len(_line_parts(features.geometries)):
         raise InputError(f"{layer.label} holds no lines. Choose a layer of road centrelines.")
-    return lines, crs
+    return _line_parts(features.geometries[features.meanings != NOT_ROAD]), crs
 
 
 def _line_parts(geometries: Array) -> Array:

@@ -69,7 +69,7 @@ def evaluate(request: Evaluate, feedback: Feedback) -> Evaluation:
         if not request.masks:
             stack.enter_context(predictor)
         scorer = _Scorer(threshold, feedback, bridges=not request.masks)
-        for index, labelled in enumerate(labelled_scenes(pairs, resolution_m)):
+        for index, labelled in enumerate(labelled_scenes(pairs, resolution_m, feedback)):
             blocks = labelled.blocks(BLOCK_PX)
             with closing(find(labelled.scene, blocks)) as found:  # type: ignore[type-var]
                 for done, _ in enumerate(

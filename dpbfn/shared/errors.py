@@ -15,6 +15,14 @@ class PixelSizeNeededError(InputError):
     """Imagery with no georeference: the caller must say how large a pixel is."""
 
 
+class ClassesNeededError(InputError):
+    """Labels in which it is unclear what is road: the caller must name the classes."""
+
+
+class LayerNeededError(InputError):
+    """A vector file in which no layer is plainly the roads: the caller must name one."""
+
+
 class ModelError(DpbfnError):
     """A model file that is missing, damaged or too new."""
 

@@ -71,7 +71,7 @@ def _read(
 ) -> Iterator[tuple[int, Array, tuple[tuple[float, ...], ...] | None]]:
     total, done = sum(map(len, datasets)), 0
     for dataset, pairs in enumerate(datasets):
-        for labelled in labelled_scenes(pairs, resolution_m):
+        for labelled in labelled_scenes(pairs, resolution_m, feedback):
             blocks = labelled.blocks(CHUNK_PX)
             for index, block in enumerate(blocks):
                 feedback.progress("Reading the labels", (done + index / len(blocks)) / total)

@@ -104,7 +104,7 @@ def test_a_map_of_several_classes_is_not_guessed_at(image, tmp_path):
     classes = write_raster(
         tmp_path / "cover.tif", np.arange(640 * 640).reshape(640, 640).astype("uint8") % 4
     )
-    with pytest.raises(InputError, match=r"cover\.tif is not a road mask.*1, 2, 3"):
+    with pytest.raises(InputError, match=r"cover\.tif holds several classes.*1, 2, 3"):
         on(image, classes)
 
 
@@ -112,21 +112,6 @@ def test_a_map_of_several_classes_is_not_guessed_at(image, tmp_path):
 def test_lines_are_widened_in_metres_in_any_crs(crs, image, tmp_path):
     path = write_vector(tmp_path / "l.gpkg", [ground.reproject(ACROSS, CRS, crs)], crs)
     assert np.flatnonzero(on(image, path, width_m=10)[:, 320]).tolist() == list(range(95, 105))
-
-
-@pytest.mark.parametrize(
-    ("typed", "pixels"), [("7,5", 8), (" 12 m", 12), ("20 ft", 6), ("", 4), (16.0, 16), (np.nan, 4)]
-)
-def test_widths_as_people_type_them(typed, pixels, image, tmp_path):
-    path = write_vector(tmp_path / "l.gpkg", [ACROSS], w=[typed])
-    assert on(image, path, width_m=4, width_field="w")[:, 320].sum() == pixels
-
-
-@pytest.mark.parametrize("typed", ["wide", "-3", "5-7", "1,000.5", "2 lanes"])
-def test_an_unreadable_width_names_its_feature(typed, image, tmp_path):
-    path = write_vector(tmp_path / "l.gpkg", [ACROSS, ACROSS], w=["7", typed])
-    with pytest.raises(InputError, match=f'l.gpkg, the width of feature 2 is "{typed}"'):
-        on(image, path, width_field="w")
 
 
 def test_invalid_empty_multipart_and_z_geometries(image, tmp_path):

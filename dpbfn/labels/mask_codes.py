@@ -1,0 +1,128 @@
+"""A mask's pixels as codes: one integer for each value or colour.
+
+A value is its own code, rounded. So is a grey, which makes white 255 however it is stored.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import combinations_with_replacement
+from typing import Any
+
+import numpy as np
+from rasterio.enums import ColorInterp, MaskFlags
+
+from ..geo.grid import Array, Window
+from ..shared.errors import InputError
+
+#: Added to a colour's 0xRRGGBB. It is above every value.
+COLOUR = 1 << 33
+WHITE = 255
+#: JPEG and smoothing move a colour about this far, in RGB, from a mix of the true ones.
+BLUR = 72
+#: A true colour has at least this share of the pixels that are not of the commonest colour.
+LEAST_SHARE = 0.02
+MOST_TRUE_COLOURS = 16
+
+
+def read_codes(dataset: Any, window: Window) -> tuple[Array, Array]:
+    """The codes, and where the mask is not transparent."""
+    bands = dataset.read(colour_bands(dataset), window=window.ranges)
+    visible = np.ones(window.shape, bool)
+    if MaskFlags.per_dataset in dataset.mask_flag_enums[0]:
+        visible &= dataset.read_masks(1, window=window.ranges) > 0
+    if bands.dtype.kind == "f":
+        visible &= np.isfinite(bands).all(0)
+    if bands.dtype != np.uint8:
+        bands = rounded(bands)
+    if len(bands) == 1 or (grey := (bands[1:] == bands[0]).all(0)).all():
+        return bands[0], visible
+    codes = np.full(window.shape, COLOUR)
+    for band, shift in zip(bands, (16, 8, 0), strict=False):
+        codes |= band.clip(0, 255).astype(np.int32) << shift
+    return np.where(grey, bands[0], codes), visible
+
+
+def colour_bands(dataset: Any) -> list[int]:
+    kinds = enumerate(dataset.colorinterp, 1)
+    return [band for band, kind in kinds if kind != ColorInterp.alpha][:3]
+
+
+def rounded(values: Any) -> Array:
+    limited = np.nan_to_num(np.asarray(values, float)).clip(-COLOUR / 2, COLOUR / 2)
+    return np.asarray(np.floor(limited + 0.5), np.int64)
+
+
+def rgb_of(codes: Any) -> Array:
+    codes = np.asarray(codes, np.int64)[..., None]
+    return np.where(codes >= COLOUR, codes >> (16, 8, 0) & 255, codes.clip(0, 255))
+
+
+def name_of(code: int, as_colour: bool = False) -> str:
+    return hex_of(rgb_of(code)) if code >= COLOUR or as_colour else str(code)
+
+
+def hex_of(rgb: Sequence[int] | Array) -> str:
+    return "#{:02x}{:02x}{:02x}".format(*rgb)
+
+
+def codes_named(names: Sequence[object], in_colour: bool, palette: dict[int, str]) -> list[int]:
+    """`palette` has the colour of each value of a mask with a colour table."""
+    texts = [str(name).strip().lower() for name in names]
+    triples = len(texts) % 3 == 0 and all(text.isdecimal() and int(text) < 256 for text in texts)
+    if in_colour and triples:  # 255,0,0 is one colour
+        texts = [hex_of(rgb) for rgb in np.array(texts, int).reshape(-1, 3)]
+    return [code for text in texts for code in _codes(text, in_colour, palette)]
+
+
+def _codes(text: str, in_colour: bool, palette: dict[int, str]) -> list[int]:
+    # A shell takes # for the start of a comment, so it may be left out.
+    if re.fullmatch("#?[0-9a-f]{6}", text) and (in_colour or not text.isdecimal()):
+        packed = int(text := text.lstrip("#"), 16)
+        indexes = [index for index, colour in palette.items() if colour == f"#{text}"]
+        return indexes or [packed & 255 if text == text[:2] * 3 else COLOUR + packed]
+    with suppress(ValueError, OverflowError):
+        return [round(float(text))]
+    raise InputError(
+        f"{text!r} is no class of a mask. Give a value such as 3, or a colour such as #ff0000."
+    )
+
+
+def nearest(codes: Array, true_codes: Sequence[int]) -> Array:
+    """For each code, the index of the true one that is nearest in colour."""
+    if codes.dtype == np.uint8:
+        return np.asarray(nearest(np.arange(256), true_codes)[codes])
+    rgb = rgb_of(codes).astype(np.float32)
+    centres = rgb_of(true_codes).astype(np.float32)
+    return np.asarray((rgb @ (2 * centres.T) - (centres**2).sum(1)).argmax(-1))
+
+
+def true_colours(counts: Counter[int], given: Sequence[int]) -> Counter[int]:
+    """The colours of a mask before JPEG or smoothing mixed them, with their pixels' counts."""
+    ranked = counts.most_common()
+    codes, amounts = np.array(ranked, np.int64).T
+    rgb, found = rgb_of(codes), list(dict.fromkeys(given))
+    if not found or np.linalg.norm(rgb_of(found) - rgb[0], axis=1).min() > BLUR / 2:
+        found.append(ranked[0][0])
+    least = LEAST_SHARE * amounts[np.linalg.norm(rgb - rgb[0], axis=1) > BLUR].sum()
+    while (strange := _distance_to_mixes(rgb, rgb_of(found)) > BLUR).any():
+        if amounts[strange].sum() < least or len(found) >= MOST_TRUE_COLOURS:
+            break
+        found.append(int(codes[strange][0]))
+    totals = np.bincount(nearest(codes, found), amounts, len(found))
+    return Counter(dict(zip(found, map(int, totals), strict=True)))
+
+
+def _distance_to_mixes(rgb: Array, centres: Array) -> Array:
+    distance = np.full(len(rgb), np.inf)
+    # JPEG keeps colour at half the resolution of brightness, which makes thin lines paler.
+    paler = (centres + (centres @ (0.299, 0.587, 0.114))[:, None]) / 2
+    for first, second in combinations_with_replacement([*centres, *paler], 2):
+        step = second - first
+        along = ((rgb - first) @ step / max(step @ step, 1)).clip(0, 1)
+        away = np.linalg.norm(rgb - first - along[:, None] * step, axis=1)
+        distance = np.minimum(distance, away)
+    return distance
