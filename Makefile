@@ -16,12 +16,16 @@ $(QGIS)/.ready: environment.yml
 	"$(CONDA)" env create --yes --quiet --prefix "$(QGIS_ENV)" --file environment.yml
 	touch $@
 
-# The system's Python if it will do, and else the one that came with QGIS.
-.venv/.ready: requirements.txt pyproject.toml | $(QGIS)/.ready
-	test -x $(ENGINE)/pip \
-	  || { python3 -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))' && python3 -m venv .venv; } \
-	  || "$(QGIS)/bin/python" -m venv --clear .venv
-	$(ENGINE)/python -m pip install --quiet --editable '.[dev]'
+# The Python and the library versions that the plugin installs for users.
+PYTHON_VERSION := 3.11
+.venv/.ready: requirements.txt constraints.txt pyproject.toml | $(QGIS)/.ready
+	test -x $(ENGINE)/pip -a -x $(ENGINE)/python$(PYTHON_VERSION) \
+	  || python$(PYTHON_VERSION) -m venv --clear .venv \
+	  || { rm -rf .python \
+	    && "$(CONDA)" create --yes --quiet --prefix "$(CURDIR)/.python" --override-channels \
+	      --channel conda-forge python=$(PYTHON_VERSION) \
+	    && .python/bin/python -m venv --clear .venv; }
+	$(ENGINE)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
 run: setup

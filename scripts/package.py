@@ -10,6 +10,7 @@ CONTENTS = (
     "__init__.py",
     "metadata.txt",
     "requirements.txt",
+    "constraints.txt",
     "LICENSE",
     "README.md",
     "CHANGELOG.md",

@@ -34,7 +34,9 @@ class OptionsPage(QgsOptionsPageWidget):
         self.interpreter = QgsFileWidget()
         self.interpreter.setFilePath(settings.INTERPRETER.get())
         self.repair = widgets.button(
-            tr("Repair"), tr("Download and build the engine again"), bench.on_click(self._repair)
+            tr("Repair"),
+            tr("Build the engine again. Running jobs go on."),
+            bench.on_click(self._repair),
         )
         self.remove = widgets.button(
             tr("Remove"),
@@ -48,7 +50,7 @@ class OptionsPage(QgsOptionsPageWidget):
         )
         self.status = widgets.plain_label(self._state())
         self.repair.setEnabled(named_interpreter() is None)
-        self.remove.setEnabled(installation().folder.exists())
+        self.remove.setEnabled(installation().exists)
         layout = widgets.form(self)
         layout.addRow(tr("Device"), self.device)
         layout.addRow(tr("Engine"), widgets.row(self.repair, self.remove, self.diagnostics))
@@ -73,7 +75,7 @@ class OptionsPage(QgsOptionsPageWidget):
             return tr("Using {0}").format(python)
         managed = installation()
         return (
-            tr("Installed in {0}").format(managed.folder) if managed.is_ready else tr("Not set up.")
+            tr("Installed in {0}").format(managed.folder) if managed.current else tr("Not set up.")
         )
 
     def _repair(self) -> None:
@@ -83,8 +85,9 @@ class OptionsPage(QgsOptionsPageWidget):
 
     def _remove(self) -> None:
         if prompts.confirm(self, tr("Remove the engine? You can set it up again later.")):
+            self._dock.setUserVisible(True)
             self._dock.setup.remove()
-            self.status.setText(tr("Not set up."))
+            self.status.setText(tr("Removing. The panel shows the progress."))
 
     def _copy_diagnostics(self) -> None:
         bench = self._dock.bench

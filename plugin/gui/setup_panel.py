@@ -8,7 +8,6 @@ from qgis.core import Qgis
 from qgis.PyQt.QtWidgets import QGroupBox, QVBoxLayout
 
 from ...dpbfn.shared.errors import DpbfnError
-from ...dpbfn.shared.events import Feedback
 from ...dpbfn.shared.results import DeviceInUse
 from ..common import tr
 from ..install import installer
@@ -34,6 +33,9 @@ class SetupPanel(QGroupBox):
             layout.addWidget(widget)
         bench.engine_changed.connect(self._show)
         self._show()
+        home = installation()
+        if home.current and home.leftovers:
+            bench.jobs.start(lambda _: installer.tidy(home))
 
     def install(self, afresh: bool = False) -> None:
         build, engine = installer.build_for_this_computer(), self._bench.engine
@@ -41,20 +43,19 @@ class SetupPanel(QGroupBox):
         self._change_engine(work, tr("Setting up the road engine"))
 
     def remove(self) -> None:
-        self._change_engine(lambda _: installation().remove(), tr("Removing the road engine"))
+        engine, home = self._bench.engine, installation()
+        self._change_engine(
+            lambda _: installer.remove(engine, home), tr("Removing the road engine")
+        )
 
     def _change_engine(self, work: Work[DeviceInUse | None], title: str) -> None:
-        def without_workers(feedback: Feedback) -> DeviceInUse | None:
-            self._bench.engine.close()  # Windows cannot replace files that are in use
-            return work(feedback)
-
         if self.progress.job is None:
-            installation().mark_outdated()
-            job = self._bench.jobs.start(without_workers, self._on_ready, title)
+            self.text.setText(title)
+            job = self._bench.jobs.start(work, self._on_ready, title)
             job.reported.connect(self._bench.show_notice)
             self.progress.follow(job)
             job.ended.connect(self._bench.engine_changed)
-            self._bench.engine_changed.emit()
+            self._show()
 
     def _on_ready(self, device: DeviceInUse | None) -> None:
         if device is not None:
@@ -67,7 +68,8 @@ class SetupPanel(QGroupBox):
         self.button.setVisible(not busy)
         if self.isHidden() or busy:
             return
-        if installation().was_verified:
+        home = installation()
+        if home.updatable:
             self.text.setText(
                 tr(
                     "The engine's libraries must be brought up to date. Only what changed is "
@@ -84,8 +86,8 @@ class SetupPanel(QGroupBox):
             self.button.setEnabled(False)
             return
         offer = tr(
-            "Finding roads needs a one-time download of about {0:g} GB, which takes {1:g} GB in "
-            "your QGIS profile. QGIS itself is not changed, and your data never leaves this "
-            "computer. {2}"
-        )
-        self.text.setText(offer.format(build.download_gb, build.disk_gb, build.note).strip())
+            "Finding roads needs a one-time download of about {0:g} GB, which takes {1:g} GB on "
+            "disk. QGIS itself is not changed, and your data never leaves this computer."
+        ).format(build.download_gb, build.disk_gb)
+        replaces = tr("It replaces the engine of an earlier release.") if home.leftovers else ""
+        self.text.setText(" ".join(filter(None, (offer, replaces, build.note))))

@@ -15,7 +15,7 @@ from ..runtime import processes
 
 
 class CommandError(EngineError):
-    """The message is the end of what the command printed."""
+    """The message is the command's last complaint, and `details` the end of what it printed."""
 
 
 def run_command(
@@ -30,7 +30,7 @@ def run_command(
         )
     except OSError as error:
         raise CommandError(f"{command[0]}: {error.strerror}") from error
-    last: deque[str] = deque(maxlen=4)
+    last: deque[str] = deque(maxlen=100)
 
     def follow() -> None:
         for text in processes.lines_of(process.stdout):
@@ -51,4 +51,8 @@ def run_command(
         process.wait()
     follower.join(2)
     if process.returncode:
-        raise CommandError(" ".join(last))
+        lines = list(last)
+        start = max((n for n, line in enumerate(lines) if line.startswith("error:")), default=-4)
+        failure = CommandError(" ".join(lines[start:][:6]))
+        failure.details = "\n".join(lines)
+        raise failure

@@ -25,6 +25,11 @@ class Build(NamedTuple):
     download_gb: float
     disk_gb: float
     note: str = ""
+    #: What the ordinary index gives, where PyTorch's own cannot be used.
+    spare: Build | None = None
+
+
+CPU, CUDA_12, CUDA_13 = Build("cpu", 0.5, 2), Build("cu126", 3.5, 8), Build("cu130", 3, 7)
 
 
 def choose_build(system: str, machine: str, gpu: Gpu | None) -> Build:
@@ -38,16 +43,29 @@ def choose_build(system: str, machine: str, gpu: Gpu | None) -> Build:
                 )
             )
         return Build(None, 0.4, 1.5)
+    own = _own_build(gpu)
+    # The usual index has PyTorch's CPU build for Windows, and its CUDA 13 build for Linux.
+    usual = CPU if system == "win32" else CUDA_13
+    note = own.note
+    if own.backend not in (CPU.backend, usual.backend):
+        note = tr(
+            "Its PyTorch cannot use this computer's GPU, so the CPU will be used. To use the GPU, "
+            "get access to download.pytorch.org, then repair."
+        )
+    return own._replace(spare=usual._replace(backend=None, note=note))
+
+
+def _own_build(gpu: Gpu | None) -> Build:
     if gpu is None:
-        return Build("cpu", 0.5, 2)
+        return CPU
     if gpu.capability >= (7, 5) and gpu.cuda >= (13, 0):
-        return Build("cu130", 3, 7)
+        return CUDA_13
     if (5, 0) <= gpu.capability < (10, 0) and gpu.cuda >= (12, 0):
-        return Build("cu126", 3.5, 8)
+        return CUDA_12
     if gpu.capability < (5, 0):
-        return Build("cpu", 0.5, 2, tr("The GPU is too old for PyTorch, so the CPU will be used."))
+        return CPU._replace(note=tr("The GPU is too old for PyTorch, so the CPU will be used."))
     note = tr("The NVIDIA driver is too old, so the CPU will be used. Update it, then repair.")
-    return Build("cpu", 0.5, 2, note)
+    return CPU._replace(note=note)
 
 
 def machine() -> str:

@@ -1,29 +1,28 @@
-"""Builds the engine's private environment with uv, and proves it."""
+"""Builds the engine's private environment with uv, and verifies it."""
 
 from __future__ import annotations
 
 import re
 import shutil
 import sys
+from contextlib import suppress
 from functools import lru_cache
-from typing import Callable
 
 from ...dpbfn.shared.errors import EngineError
 from ...dpbfn.shared.events import Feedback, Notice, Progress
 from ...dpbfn.shared.health import SelfTest
 from ...dpbfn.shared.results import DeviceInUse
 from ..common import log, tr
-from ..runtime import host
 from ..runtime.engine import Engine
-from ..runtime.installation import REQUIREMENTS, Installation
-from . import uv
+from ..runtime.installation import PYTHON_VERSION, Environment, Installation
+from . import libraries, uv
 from .commands import CommandError, run_command
 from .hardware import Build, choose_build, find_gpu, machine
 
 #: Spelt out for macOS, where a uv that came through an Intel QGIS would fetch an Intel Python.
-PYTHON = "cpython-3.12-macos-aarch64" if sys.platform == "darwin" else "3.12"
-#: Where uv cannot download that one, any of these on the computer will do.
-USABLE_PYTHONS = ">=3.11,<3.14"
+PYTHON = f"cpython-{PYTHON_VERSION}-macos-aarch64" if sys.platform == "darwin" else PYTHON_VERSION
+#: Where uv can neither download nor find that one, any of these on the computer will do.
+USABLE_PYTHONS = f">={PYTHON_VERSION},<3.14"
 DOWNLOAD = re.compile(r"Downloading (\S+) \(([\d.]+)(MiB|GiB)\)")
 
 
@@ -33,98 +32,105 @@ def build_for_this_computer() -> Build:
 
 
 def install(
-    engine: Engine, target: Installation, build: Build, feedback: Feedback, afresh: bool = False
+    engine: Engine, home: Installation, build: Build, feedback: Feedback, afresh: bool = False
 ) -> DeviceInUse:
-    """An environment that was proven before is updated in place, unless `afresh`."""
-    keep = target.was_verified and not afresh
-    target.folder.mkdir(parents=True, exist_ok=True)
-    if not keep and shutil.disk_usage(target.folder).free < build.disk_gb * 1e9:
-        raise EngineError(
-            tr("The engine needs {0:g} GB in {1}. Free some space, and try again.").format(
-                build.disk_gb, target.folder
-            )
-        )
+    """The engine in use, and its jobs, go on until the new one is verified.
+
+    One that a plugin update has put out of use is updated in place, unless `afresh`.
+    """
+    with home.changing():
+        outdated = None if afresh else home.updatable
+        target = outdated or home.new_environment()
+        try:
+            _fill(home, target, build, feedback)
+            feedback.progress(tr("Testing the engine"), 0.95)
+            device = engine.run(SelfTest(), feedback, str(target.python))
+            feedback.check()
+            # They are links to the engine's own files, which a later repair must not trust.
+            shutil.rmtree(home.downloads, ignore_errors=True)
+            target.mark_verified()
+        except BaseException:
+            if outdated is None:
+                target.discard()
+            raise
+        engine.close_idle()
+        home.discard_leftovers()
+    return device
+
+
+def remove(engine: Engine, home: Installation) -> None:
+    engine.close_idle()
+    home.remove()
+
+
+def tidy(home: Installation) -> None:
+    """Delete the engines that were replaced while a job or another window still used them."""
+    with suppress(EngineError, OSError), home.changing():  # else the next start does it
+        home.discard_leftovers()
+
+
+def _fill(home: Installation, target: Environment, build: Build, feedback: Feedback) -> None:
+    is_new = not target.can_be_updated
+    if is_new:
+        _need_space(home, target, build)
+    else:
+        target.mark_outdated()  # for the release that it was verified for, too
     feedback.progress(tr("Getting the installer"), 0.02)
-    program = uv.obtain(target.folder, feedback)
-    environment = {
-        **uv.site_index(feedback),
-        **host.environment(),
-        # A stopped install keeps its downloads here for the next try.
-        "UV_CACHE_DIR": str(target.folder / "downloads"),
-        "UV_PYTHON_INSTALL_DIR": str(target.folder / "python"),
-        "UV_SYSTEM_CERTS": "1",
-        "NO_COLOR": "1",
-    }
+    program = uv.obtain(home.downloads, feedback)
+    environment = uv.environment(home.downloads / "cache", target.folder / "python", feedback)
 
     def run_uv(*arguments: object) -> None:
         command = [program, "--directory", target.folder, *arguments]
         run_command(command, environment, feedback, DownloadProgress(feedback))
 
-    target.mark_outdated()
     try:
-        if not keep:
-            target.mark_unverified()
+        if is_new:
             feedback.progress(tr("Getting Python"), 0.05)
-            _create_environment(run_uv, target)
+            _create_venv(run_uv, target)
         feedback.progress(tr("Choosing libraries"), 0.1)
-        _install_libraries(run_uv, target, build, feedback)
+        choice = libraries.choose(run_uv, target, build)
+        for notice in choice.notices:
+            feedback.emit(Notice(notice))
+        if choice.build != build:
+            _need_space(home, target, choice.build)
+        options = ["--compile-bytecode", *libraries.index_options(choice.build)]
+        run_uv("pip", "sync", "--python", target.python, *options, libraries.VERSIONS)
     except CommandError as error:
-        raise EngineError(
-            tr(
-                "The engine could not be installed. Check the connection, QGIS's proxy settings "
-                "and the free space, then try again. The installer said: {0}"
-            ).format(error)
-        ) from error
-    feedback.progress(tr("Testing the engine"), 0.95)
-    device = engine.run(SelfTest(), feedback, str(target.python))
-    target.mark_verified()
-    shutil.rmtree(target.folder / "downloads", ignore_errors=True)
-    return device
-
-
-def _create_environment(run_uv: Callable[..., None], target: Installation) -> None:
-    shutil.rmtree(target.environment, ignore_errors=True)
-    if target.environment.exists():
-        raise EngineError(
-            tr("The old engine in {0} is in use. Close other QGIS windows, and try again.").format(
-                target.environment
+        advice = (
+            tr("The package index offers no libraries that suit this computer.")
+            if libraries.has_no_solution(error)
+            else tr(
+                "Check the connection, QGIS's proxy settings and the free space, then try again."
             )
         )
-    command = ("venv", "--no-project", "--clear", target.environment, "--python")
-    try:
-        run_uv(*command, PYTHON, "--managed-python")
-    except CommandError as error:
-        log(f"Looking for a Python on this computer instead: {error}")
-        run_uv(*command, USABLE_PYTHONS, "--no-python-downloads")
+        message = tr("The engine could not be installed. {0} The installer said: {1}")
+        raise EngineError(message.format(advice, error)) from error
 
 
-def _install_libraries(
-    run_uv: Callable[..., None], target: Installation, build: Build, feedback: Feedback
-) -> None:
-    # A copy, because uv reads a path with a space or "#" in it as something else.
-    shutil.copy(REQUIREMENTS, target.folder)
-    command: tuple[object, ...] = (
-        "pip",
-        "install",
-        "--compile-bytecode",
-        "--python",
-        target.python,
+def _need_space(home: Installation, target: Environment, build: Build) -> None:
+    # Finished downloads are linked into place, and an update replaces what is there.
+    files = (one for folder in (home.downloads, target.venv) for one in folder.rglob("*"))
+    needed_bytes = build.disk_gb * 1e9 - sum(file.lstat().st_size for file in files)
+    if shutil.disk_usage(home.folder).free >= needed_bytes:
+        return
+    advice = (
+        tr("Free some space, or remove the present engine in the options, and try again.")
+        if home.current or any(one.folder != target.folder for one in home.leftovers)
+        else tr("Free some space, and try again.")
     )
-    command += ("--only-binary", ":all:", "-r", REQUIREMENTS.name)
-    if build.backend is not None:
+    raise EngineError(
+        tr("The engine needs {0:g} GB in {1}. {2}").format(build.disk_gb, home.folder, advice)
+    )
+
+
+def _create_venv(run_uv: libraries.RunUv, target: Environment) -> None:
+    command = ("venv", "--no-project", "--clear", target.venv, "--python")
+    for python in ((PYTHON, "--managed-python"), (PYTHON, "--no-python-downloads")):
         try:
-            run_uv(*command, "--torch-backend", build.backend, "--dry-run")
+            return run_uv(*command, *python)
         except CommandError as error:
-            log(str(error))
-            notice = tr(
-                "PyTorch's own index is out of reach, so the usual package index is used. On "
-                "Linux that download is about 3 GB; on Windows it cannot use a GPU."
-            )
-            feedback.emit(Notice(notice))
-        else:
-            run_uv(*command, "--torch-backend", build.backend)
-            return
-    run_uv(*command)
+            log(f"Looking for another Python on this computer: {error}")
+    return run_uv(*command, USABLE_PYTHONS, "--no-python-downloads")
 
 
 class DownloadProgress:

@@ -42,9 +42,14 @@ def qgis_python(system: str, prefix: Path, executable: Path) -> Path:
     return beside if system == "darwin" and beside.exists() else prefix / "bin" / "python3"
 
 
+def program_in(folder: Path) -> Path:
+    """Named by its version, so that one which an earlier release fetched is never run."""
+    return folder / f"uv-{VERSION}" / ("uv.exe" if sys.platform == "win32" else "uv")
+
+
 def obtain(folder: Path, feedback: Feedback) -> Path:
     """Through pip, which knows a site's own package index; else from uv's makers."""
-    program = folder / ("uv.exe" if sys.platform == "win32" else "uv")
+    program = program_in(folder)
     if not program.exists():
         scratch = folder / "uv-download"
         shutil.rmtree(scratch, ignore_errors=True)
@@ -54,9 +59,31 @@ def obtain(folder: Path, feedback: Feedback) -> Path:
         except CommandError as error:
             log(f"pip could not fetch uv: {error}")
             download(RELEASES, scratch / program.name, feedback)
+        program.parent.mkdir(exist_ok=True)
         next(path for path in scratch.rglob(program.name) if path.is_file()).replace(program)
         shutil.rmtree(scratch)
     return program
+
+
+def environment(cache: Path, pythons: Path, feedback: Feedback) -> dict[str, str]:
+    """For uv, which then writes only in these two folders and the environment that it builds."""
+    variables = {**site_index(feedback), **host.environment()}
+    if sys.platform == "darwin":
+        variables["PATH"] = without_apple_stubs(variables.get("PATH", ""))
+    own = {"UV_CACHE_DIR": str(cache), "UV_PYTHON_INSTALL_DIR": str(pythons)}
+    return {**variables, **own, "UV_SYSTEM_CERTS": "1", "NO_COLOR": "1"}
+
+
+def without_apple_stubs(path: str) -> str:
+    """On a Mac with no developer tools, stubs in /usr/bin open a dialog that offers to get them.
+
+    uv would run two: `python3`, as it looks for Pythons, and `install_name_tool`, on the Python
+    that it fetched. Without the second it only warns, as that matters only for compiling.
+    """
+    return (
+        ":".join(one for one in path.split(":") if one.rstrip("/") not in ("", "/usr/bin"))
+        or "/bin"
+    )
 
 
 def site_index(feedback: Feedback) -> dict[str, str]:
@@ -78,8 +105,8 @@ def _with_pip(target: Path, feedback: Feedback) -> None:
 def _run_pip(arguments: list[object], feedback: Feedback, on_line: Callable[[str], None]) -> None:
     """QGIS's Python needs QGIS's environment."""
     python = qgis_python(sys.platform, Path(sys.prefix), Path(sys.executable))
-    environment = {**host.environment(), **os.environ}
-    run_command([python, "-m", "pip", *arguments], environment, feedback, on_line)
+    variables = {**os.environ, **host.qgis_proxy()}
+    run_command([python, "-m", "pip", *arguments], variables, feedback, on_line)
 
 
 def download(releases: str, program: Path, feedback: Feedback) -> None:

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import os
 import threading
+from pathlib import Path
+
+from qgis.PyQt.QtCore import QLockFile
 
 from ...dpbfn.shared.errors import EngineError
 from ...dpbfn.shared.events import Feedback
@@ -17,7 +20,10 @@ from .worker import Worker
 
 
 def installation() -> Installation:
-    return Installation(profile_folder() / "engine")
+    former = (profile_folder() / "engine", profile_folder() / "cache")
+    named = Path(named_interpreter() or "")  # which the user may have taken from there
+    unused = tuple(folder for folder in former if folder not in named.parents)
+    return Installation(host.local_folder() / "engine", unused)
 
 
 def named_interpreter() -> str | None:
@@ -26,8 +32,18 @@ def named_interpreter() -> str | None:
 
 def interpreter() -> str | None:
     """None until the engine is set up."""
-    managed = installation()
-    return named_interpreter() or (str(managed.python) if managed.is_ready else None)
+    if named := named_interpreter():
+        return named
+    current = installation().current
+    return str(current.python) if current else None
+
+
+def _needed_interpreter() -> str:
+    if python := interpreter():
+        return python
+    raise EngineError(
+        tr("The engine is not set up. Open the DPBFN Roads panel and press Set up engine.")
+    )
 
 
 class Engine:
@@ -35,17 +51,13 @@ class Engine:
         self._turns = {lane: threading.Lock() for lane in Lane}
         self._warm: dict[Lane, Worker] = {}
         self.workers: set[Worker] = set()
+        self._holds: dict[Worker, QLockFile | None] = {}
 
     def run(self, request: Request[R], feedback: Feedback, python: str | None = None) -> R:
         """Blocks, so call it from a background thread."""
-        python = python or interpreter()
-        if python is None:
-            raise EngineError(
-                tr("The engine is not set up. Open the DPBFN Roads panel and press Set up engine.")
-            )
         lane = request.lane
         if lane is None:
-            worker = self._start(python, request.low_priority)
+            worker = self._start(python or _needed_interpreter(), request.low_priority)
             try:
                 return _run_in(worker, request, feedback)
             finally:
@@ -53,7 +65,9 @@ class Engine:
         while not self._turns[lane].acquire(timeout=0.05):
             feedback.check()
         try:
-            return _run_in(self._warm_worker(lane, python), request, feedback)
+            # Only now, as the engine may have been replaced while this job waited.
+            worker = self._warm_worker(lane, python or _needed_interpreter())
+            return _run_in(worker, request, feedback)
         finally:
             self._turns[lane].release()
 
@@ -61,6 +75,16 @@ class Engine:
         """End every worker. A later job starts a fresh one."""
         for worker in list(self.workers):
             self._retire(worker)
+
+    def close_idle(self) -> None:
+        """End the warm workers that have no job, so that they let go of their environment."""
+        for lane, turn in self._turns.items():
+            if turn.acquire(blocking=False):
+                try:
+                    if worker := self._warm.pop(lane, None):
+                        self._retire(worker)
+                finally:
+                    turn.release()
 
     def _warm_worker(self, lane: Lane, python: str) -> Worker:
         worker = self._warm.get(lane)
@@ -71,13 +95,17 @@ class Engine:
         return worker
 
     def _start(self, python: str, low_priority: bool = False) -> Worker:
+        hold = installation().hold(python)
         worker = Worker(python, host.environment(), log, low_priority)
         self.workers.add(worker)
+        self._holds[worker] = hold
         return worker
 
     def _retire(self, worker: Worker) -> None:
         self.workers.discard(worker)
         worker.close()
+        if hold := self._holds.pop(worker, None):
+            hold.unlock()
 
 
 def _run_in(worker: Worker, request: Request[R], feedback: Feedback) -> R:

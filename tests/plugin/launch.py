@@ -21,7 +21,8 @@ def qgis_command(home, script):
         settings.parent.mkdir(parents=True)
         text = (ROOT / "scripts/profile.ini").read_text()
         settings.write_text(text.replace("dpbfn_roads=true\n", ""))
-    qgis = ["qgis", "--profiles-path", str(home), "--nologo", "--noversioncheck"]
+    qgis = ["env", f"DPBFN_LOCAL_DIR={Path(home, 'local')}"]  # never the user's own engine
+    qgis += ["qgis", "--profiles-path", str(home), "--nologo", "--noversioncheck"]
     qgis += ["--code", str(script)]
     if shutil.which("xvfb-run"):
         return ["xvfb-run", "--auto-servernum", "--server-args=-screen 0 1366x768x24", *qgis]

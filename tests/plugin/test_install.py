@@ -1,4 +1,4 @@
-"""Setting up the engine. Other platforms' decisions are tested as plain functions."""
+"""The installer's decisions. Those for other platforms are tested as plain functions."""
 
 import functools
 import hashlib
@@ -6,25 +6,24 @@ import http.server
 import io
 import os
 import platform
+import re
+import subprocess
 import sys
 import tarfile
 import threading
 from pathlib import Path
 
 import pytest
+from qgis.core import QgsNetworkAccessManager
 from qgis.PyQt.QtNetwork import QNetworkProxy
-from qgis.PyQt.QtWidgets import QApplication
 
 from dpbfn_roads.dpbfn.shared.errors import EngineError
 from dpbfn_roads.dpbfn.shared.events import Feedback
-from dpbfn_roads.plugin import settings
-from dpbfn_roads.plugin.gui.options_page import OptionsPage
 from dpbfn_roads.plugin.install import installer, uv
 from dpbfn_roads.plugin.install.hardware import Gpu, choose_build
+from dpbfn_roads.plugin.install.libraries import pins_in
 from dpbfn_roads.plugin.runtime import host, processes
 from dpbfn_roads.plugin.runtime import installation as installation_module
-from dpbfn_roads.plugin.runtime.engine import installation
-from tests.plugin.driving import iou, wait_for
 
 
 @pytest.mark.parametrize(
@@ -132,100 +131,77 @@ def test_download_progress_follows_uvs_lines():
     assert events[-1].stage == "Downloaded 512 of 2,048 MB"
 
 
-@pytest.fixture
-def no_engine(user, monkeypatch):
-    """As after "Install from ZIP". Gives the path of the Python that the tests usually use."""
-    user.settle()
-    python = os.environ["DPBFN_PYTHON"]
-    monkeypatch.delenv("DPBFN_PYTHON")
-    user.change_engine()
-    yield python
-    user.settle()
-    installation().remove()
-    monkeypatch.undo()
-    user.change_engine()
+@pytest.mark.parametrize(
+    ("system", "gpu", "disk_gb", "loses_gpu"),
+    [
+        ("linux", None, 7, False),
+        ("linux", Gpu((6, 1), (13, 0)), 7, True),
+        ("linux", Gpu((8, 6), (12, 4)), 7, True),
+        ("linux", Gpu((8, 6), (13, 0)), 7, False),
+        ("win32", None, 2, False),
+        ("win32", Gpu((8, 6), (13, 0)), 2, True),
+    ],
+)
+def test_the_usual_indexs_build_has_its_own_size_and_notice(system, gpu, disk_gb, loses_gpu):
+    spare = choose_build(system, "x86_64", gpu).spare
+    assert (spare.backend, spare.disk_gb) == (None, disk_gb)
+    assert ("cannot use this computer's GPU" in spare.note) == loses_gpu
 
 
-def stand_in_for_uv(python, pip_install):
-    """In place of the downloads: an environment whose Python is the tests' own."""
-    managed = installation()
-    managed.folder.mkdir(parents=True, exist_ok=True)
-    (managed.folder / "uv").write_text(f"""#!/bin/sh
-echo "$@" >> "{managed.folder}/calls"
-case "$*" in
-  *" venv "*) mkdir -p "{managed.python.parent}"
-    printf '#!/bin/sh\\nexec "{python}" "$@"\\n' > "{managed.python}"; chmod +x "{managed.python}";;
-  *--torch-backend*) exit 2;;
-  *) {pip_install};;
-esac
-""")
-    (managed.folder / "uv").chmod(0o700)
-    return managed
+def test_uv_on_a_mac_cannot_reach_the_stubs_for_developer_tools(tmp_path, monkeypatch):
+    monkeypatch.setattr(uv, "site_index", lambda _: {})
+    monkeypatch.setenv("PATH", "/opt/homebrew/bin:/usr/bin:/bin:/usr/bin/")
+    with monkeypatch.context() as mac:
+        mac.setattr(sys, "platform", "darwin")
+        path = uv.environment(tmp_path, tmp_path, Feedback())["PATH"]
+    assert path == "/opt/homebrew/bin:/bin"
 
 
-def test_an_install_counts_only_once_it_is_proven(user, imagery, no_engine, tmp_path, monkeypatch):
-    setup, extract = user.panel("setup"), user.button("Extract roads")
-    assert "one-time download of about" in setup.text.text() and not extract.isEnabled()
-
-    managed = stand_in_for_uv(no_engine, "echo 'Downloading torch (1GiB)'; exec sleep 60")
-    user.click(setup.button)
-    wait_for(lambda: "Downloaded 0 of" in setup.progress.label.text())
-    user.click(setup.progress.cancel)
-    user.settle(5)
-    assert managed.python.exists() and not extract.isEnabled()
-
-    stand_in_for_uv(no_engine, "echo 'no route to the index'; exit 1")
-    user.click(setup.button)
-    user.settle()
-    assert "no route to the index" in user.errors()[0] and not extract.isEnabled()
-
-    stand_in_for_uv(sys.prefix + "/bin/python", "true")  # QGIS's Python, which has no torch
-    user.click(setup.button)
-    user.settle()
-    assert "lacks the library" in user.errors()[0] and not extract.isEnabled()
-
-    stand_in_for_uv(no_engine, "true")
-    user.click(setup.button)
-    user.settle()
-    assert not setup.isVisible() and user.extract() is not None
-
-    (tmp_path / "requirements.txt").write_text("a newer plugin's needs")
-    monkeypatch.setattr(installation_module, "REQUIREMENTS", tmp_path / "requirements.txt")
-    user.change_engine()
-    assert setup.button.text() == "Update engine" and not extract.isEnabled()
-    (managed.folder / "calls").unlink()
-    stand_in_for_uv(no_engine, "exit 1")  # a failed update must not cost the whole engine
-    user.click(setup.button)
-    user.settle()
-    assert user.errors() and not extract.isEnabled()
-    stand_in_for_uv(no_engine, "true")
-    user.click(setup.button)
-    user.settle()
-    assert extract.isEnabled() and " venv " not in (managed.folder / "calls").read_text()
+def test_a_newer_uv_is_fetched_where_an_older_one_lies(tmp_path, monkeypatch):
+    monkeypatch.setattr(uv, "_with_pip", lambda folder, _: (folder / "uv").write_text(uv.VERSION))
+    for version in ("0.1.0", "0.2.0"):
+        monkeypatch.setattr(uv, "VERSION", version)
+        assert uv.obtain(tmp_path, Feedback()).read_text() == version
 
 
-def test_the_options_name_an_interpreter_and_copy_diagnostics(user, imagery, no_engine):
-    page = OptionsPage(None, user.dock)
-    page.interpreter.setFilePath(no_engine)
-    page.apply()
-    assert settings.INTERPRETER.get() == no_engine and user.extract() is not None
-    page.diagnostics.click()
-    user.settle()
-    text = QApplication.clipboard().text()
-    assert all(word in text for word in ("QGIS 3.", "torch 2.", "Device: ", no_engine))
+def test_qgiss_proxy_exclusions_are_passed_on(monkeypatch):
+    manager = QgsNetworkAccessManager.instance()
+    before = QNetworkProxy(manager.fallbackProxy()), manager.excludeList(), manager.noProxyList()
+    proxy = QNetworkProxy(QNetworkProxy.ProxyType.Socks5Proxy, "proxy.test", 1080)
+    monkeypatch.setenv("NO_PROXY", "own.test")
+    monkeypatch.delenv("no_proxy", raising=False)
+    manager.setFallbackProxyAndExcludes(proxy, [], ["https://mirror.test:8443/simple", "http://"])
+    try:
+        child = host.environment()
+    finally:
+        manager.setFallbackProxyAndExcludes(*before)
+    assert child["https_proxy"] == "socks5h://proxy.test:1080"
+    assert child["NO_PROXY"] == child["no_proxy"] == "own.test,mirror.test"
+    assert host.exclusion_variables(["https://mirror.test"], {}) == {}
 
 
-@pytest.mark.skipif(not os.environ.get("DPBFN_REAL_INSTALL"), reason="downloads gigabytes")
-def test_a_real_install(user, imagery, no_engine, truth, questions):
-    stages = []
-    user.click(user.panel("setup").button)
-    user.panel("setup").progress.job.reported.connect(stages.append)
-    user.settle(1800)
-    assert user.errors() == [] and any("Downloaded" in getattr(s, "stage", "") for s in stages)
-    user.extract()
-    assert iou(user.mask(), truth) > 0.7
-    assert {worker.python for worker in user.workers} == {str(installation().python)}
-    page = OptionsPage(None, user.dock)
-    page.remove.click()
-    user.settle()
-    assert not installation().folder.exists() and user.panel("setup").isVisible()
+def test_the_engine_lies_in_the_local_data_folder(tmp_path, monkeypatch):
+    assert Path.home() / ".local" not in host.local_folder().parents  # while the tests run
+    monkeypatch.delenv("DPBFN_LOCAL_DIR")
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
+    folder = host.local_folder()
+    assert folder in (
+        tmp_path / "dpbfn_roads",
+        Path.home() / "Library/Application Support/dpbfn_roads",
+    )
+
+
+def test_the_tests_run_with_what_users_get():
+    program = "import sys, importlib.metadata as m; print('%d.%d' % sys.version_info[:2], "
+    program += "*(f'{one.name}=={one.version}' for one in m.distributions()))"
+    command = [os.environ["DPBFN_PYTHON"], "-I", "-c", program]
+    python, *installed = subprocess.check_output(command, env=host.environment(), text=True).split()
+    assert python == installation_module.PYTHON_VERSION
+    pins = pins_in(installation_module.CONSTRAINTS)
+    found = {
+        tuple(one.lower().replace("_", "-").partition("+")[0].split("==")) for one in installed
+    }
+    left_free = ("nvidia-", "cuda-", "triton", "pip", "setuptools", "wheel", "dpbfn")
+    assert {pin for pin in found - pins if not pin[0].startswith(left_free)} == set()
+    wanted = re.findall(r"^[\w-]+", installation_module.REQUIREMENTS.read_text(), re.MULTILINE)
+    assert "socksio" in wanted and set(wanted) <= {name for name, _ in pins}

@@ -52,7 +52,8 @@ def test_the_zip_keeps_to_the_repositorys_rules():
     assert package.stat().st_size <= 25_000_000
     assert all(name.startswith("dpbfn_roads/") for name in names)
     assert not any(part in name for name in names for part in ("__pycache__", "tests/", "/."))
-    assert {"dpbfn_roads/LICENSE", "dpbfn_roads/resources/roads.dpbfn"} <= set(names)
+    needed = ("LICENSE", "resources/roads.dpbfn", "requirements.txt", "constraints.txt")
+    assert {f"dpbfn_roads/{name}" for name in needed} <= set(names)
     general = metadata["general"]
     assert (general["version"], general["qgisMaximumVersion"]) == (__version__, "4.99")
     assert (ROOT / general["icon"]).exists() and "PyTorch" in general["about"]
