@@ -16,7 +16,9 @@ from rasterio.warp import reproject
 import dpbfn
 from benchmarks.scenes import DATA, REGIONS
 from dpbfn.inference import predictor
+from dpbfn.inference.choice import DeviceChoice
 from dpbfn.inference.devices import CPU
+from dpbfn.inference.gpu_thread import Gpu
 from dpbfn.inference.tiling import Tiling
 from dpbfn.roads import bridging as bridging_module
 from tests.dpbfn import storage_forms, support
@@ -51,7 +53,9 @@ def float32() -> None:
     from dpbfn.inference.gpu import TorchBackend
 
     model = dpbfn.load_model()
-    exact = predictor.Predictor(model, CPU, TorchBackend(model.network(), "cpu"))
+    exact = predictor.Predictor(
+        model, DeviceChoice(lambda: Gpu(CPU, TorchBackend(model.network(surface=True), "cpu")))
+    )
     with mock.patch.object(predictor, "_warm", lambda *_: exact):
         print(f"float32 torch, massachusetts: {mask_iou('massachusetts'):.2f}")
     print(f"int8, massachusetts: {mask_iou('massachusetts'):.2f}")

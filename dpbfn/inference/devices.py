@@ -38,11 +38,16 @@ def choose_device(wanted: str) -> Device:
         if device.kind == "cpu":
             raise InputError(f"Cannot use the device {wanted}. {device.note} Choose auto or cpu.")
         return device
+    gpu = likely_gpu()
+    return _try_gpu(gpu) if gpu else CPU._replace(note="No NVIDIA or Apple GPU was found.")
+
+
+@cache
+def likely_gpu() -> str | None:
+    """The kind of GPU that this machine seems to have. It is quick, as it does not load torch."""
     if sys.platform == "darwin" and platform.machine() == "arm64":
-        return _try_gpu("mps")
-    if _has_nvidia_driver():
-        return _try_gpu("cuda")
-    return CPU._replace(note="No NVIDIA or Apple GPU was found.")
+        return "mps"
+    return "cuda" if _has_nvidia_driver() else None
 
 
 def device_for_gradients(wanted: str) -> Device:

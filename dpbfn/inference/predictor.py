@@ -2,124 +2,173 @@
 
 from __future__ import annotations
 
-import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, lru_cache
-from pathlib import Path
-from typing import Protocol
+import time
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from functools import cached_property, lru_cache, partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import platformdirs
 
-from ..geo.grid import Array
+from ..geo.grid import Array, Window
+from ..imagery.scene import Scene
 from ..model.file import Model, open_model
-from ..model.graphs import OpenVinoGraph
 from ..shared.errors import is_out_of_memory
 from ..shared.events import Feedback, Notice
-from ..shared.fingerprints import fingerprint
 from ..shared.results import DeviceInUse
-from .devices import CPU, Device, choose_device
+from .choice import DeviceChoice
+from .devices import choose_device, likely_gpu
+from .gpu_thread import load_gpu, on_gpu_thread
+from .stream import blend_on_host, predict_blocks
+from .tiling import Tiling
 
-CACHED_GRAPHS = 8
+if TYPE_CHECKING:
+    from .cpu import CpuBackend
+
+#: The views that best quality averages, as quarter turns and a flip.
 TURNS = [(quarters, flip) for flip in (1, -1) for quarters in range(4)]
 
 
-class Backend(Protocol):
-    def predict(self, tiles: Sequence[Array], notify: Callable[[str], None]) -> list[Array]:
-        """uint8 RGB tiles (H, W, 3) -> uint8 probabilities (H, W)."""
-
-    def rest(self) -> None:
-        """A job has ended."""
-
-
 class Predictor:
-    def __init__(self, model: Model, device: Device, backend: Backend | None = None) -> None:
-        self.model, self.device = model, device
-        self._backend = backend
+    """Its maps are uint8 (layers, H, W): the road, and its surface if the model gives that."""
+
+    def __init__(self, model: Model, choice: DeviceChoice) -> None:
+        self.model, self._choice = model, choice
         self._lock = threading.Lock()
-        self._fell_back = False
+        self._last_used: DeviceInUse | None = None
 
     def __enter__(self) -> Predictor:
-        """Around one job, which tries the GPU afresh."""
-        self._fell_back = False
+        """Around one job."""
+        self._choice.begin_job()
+        self._last_used = None
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._backend is not None:
-            self._backend.rest()
+        if (gpu := self._choice.loaded) and gpu.backend:
+            on_gpu_thread(gpu.backend.rest)
 
     @property
     def in_use(self) -> DeviceInUse:
-        if self._fell_back:
-            return DeviceInUse(CPU.name, f"{self.device.name} ran out of memory.")
-        return DeviceInUse(self.device.name, self.device.note)
+        return self._last_used or DeviceInUse(*self._choice.now().device[1:])
+
+    def warm_up(self, feedback: Feedback) -> None:
+        """An optional GPU goes on loading in the background."""
+        # The CPU is timed against it, so every core must have work.
+        count = self._cpu.tiles_at_once if self._choice.optional else 2
+        self._predict(self._blank_tiles(count), feedback)
+        self._choice.start_gpu()
+        self._last_used = None
+
+    def seconds_for(self, pixels: float, feedback: Feedback, best: bool = False) -> float:
+        """From the time that a few tiles take on the device that would do most of the job."""
+        tiles = pixels / self.model.description.tile_px**2 * (len(TURNS) if best else 1)
+        self._predict(self._blank_tiles(8), feedback)
+        self._choice.expect(round(tiles))
+        sample = self._blank_tiles(64 if self._choice.now(wait=True).backend else 8)
+        self._predict(sample, feedback)
+        began = time.monotonic()
+        self._predict(sample, feedback)
+        return (time.monotonic() - began) * tiles / len(sample)
 
     def predict(
         self, tiles: Sequence[Array], feedback: Feedback, best: bool = False
     ) -> list[Array]:
-        """With `best`, the mean over all eight flips and quarter turns."""
+        """uint8 RGB tiles (H, W, 3) -> the road's probability (H, W) in each."""
+        return [maps[0] for maps in _on_host(self._maps(tiles, feedback, best))]
+
+    def blocks(
+        self, scene: Scene, blocks: Sequence[Window], feedback: Feedback, best: bool = False
+    ) -> Generator[tuple[Window, Array]]:
+        """Each block with its maps."""
+        description = self.model.description
+        tiles = sum(block.width * block.height for block in blocks) / description.tile_px**2
+        self._choice.expect(round(tiles * (len(TURNS) if best else 1)))
+        predict = partial(self._maps, feedback=feedback, best=best)
+        found = predict_blocks(
+            scene, blocks, description.tile_px, predict, feedback, self._blend, self._batch_tiles
+        )
+        with closing(found):
+            for block, maps in found:
+                yield block, maps if maps.ndim == 3 else np.stack([maps] * description.layers)
+
+    def _maps(self, tiles: Sequence[Array], feedback: Feedback, best: bool) -> Sequence[Any]:
         if not best:
             return self._predict(tiles, feedback)
-        total = np.zeros((len(tiles), *tiles[0].shape[:2]), np.uint16)
+        shape = (len(tiles), self.model.description.layers, *tiles[0].shape[:2])
+        total = np.zeros(shape, np.uint16)
         for quarters, flip in TURNS:
             turned = [np.ascontiguousarray(np.rot90(tile[::flip], quarters)) for tile in tiles]
-            total += np.rot90(self._predict(turned, feedback), -quarters, (1, 2))[:, ::flip]
+            maps = _on_host(self._predict(turned, feedback))
+            total += np.rot90(maps, -quarters, (2, 3))[:, :, ::flip]
         return list(((total + len(TURNS) // 2) // len(TURNS)).astype(np.uint8))
 
-    def _predict(self, tiles: Sequence[Array], feedback: Feedback) -> list[Array]:
+    def _predict(self, tiles: Sequence[Array], feedback: Feedback) -> Sequence[Any]:
+        """Each tile's maps, on the device that computed them."""
         feedback.check()
 
         def notify(text: str) -> None:
             feedback.emit(Notice(text))
 
         with self._lock:
-            if not self._fell_back:
+            device, backend, *_ = self._choice.now()
+            self._last_used = DeviceInUse(device.name, device.note)
+            if backend is not None:
                 try:
-                    self._backend = self._backend or _load_backend(self.model, self.device)
-                    return self._backend.predict(tiles, notify)
+                    return on_gpu_thread(backend.predict, tiles, notify)
                 except RuntimeError as error:
-                    if self.device.kind == "cpu" or not is_out_of_memory(error):
+                    if not is_out_of_memory(error):
                         raise
-                    self._fell_back = True
+                    self._choice.give_up_gpu(f"{device.name} ran out of memory.")
+                    self._last_used = None
                     notify(f"{self.in_use.note} Going on with the CPU.")
-            return self._spare.predict(tiles, notify)
+            cpu, began = self._cpu, time.perf_counter()
+            maps = cpu.predict(tiles)
+            self._choice.note_cpu_work(len(tiles), time.perf_counter() - began)
+            return maps
+
+    def _blend(self, tiling: Tiling, block: Window, tiles: Sequence[tuple[Window, Any]]) -> Array:
+        if tiles and (backend := self._choice.now().backend):
+            try:
+                return on_gpu_thread(backend.blend, tiling, block, tiles)
+            except RuntimeError as error:
+                if not is_out_of_memory(error):
+                    raise
+        maps = _on_host([one for _, one in tiles])
+        return blend_on_host(tiling, block, [(at, maps[n]) for n, (at, _) in enumerate(tiles)])
+
+    def _batch_tiles(self) -> int:
+        backend = self._choice.now().backend
+        return backend.batch_size if backend else 1
+
+    def _blank_tiles(self, count: int) -> list[Array]:
+        side = self.model.description.tile_px
+        return [np.zeros((side, side, 3), np.uint8)] * count
 
     @cached_property
-    def _spare(self) -> Backend:
-        return _load_backend(self.model, CPU)
+    def _cpu(self) -> CpuBackend:
+        from .cpu import CpuBackend
+
+        return CpuBackend(self.model)
 
 
-def load_predictor(model: str, device: str) -> Predictor:
-    return _warm(open_model(model), choose_device(device))
+def _on_host(maps: Sequence[Any]) -> list[Array]:
+    def fetch() -> list[Array]:
+        return [one if isinstance(one, np.ndarray) else one.cpu().numpy() for one in maps]
+
+    return fetch() if all(isinstance(one, np.ndarray) for one in maps) else on_gpu_thread(fetch)
 
 
-@lru_cache(maxsize=2)
-def _warm(model: Model, device: Device) -> Predictor:
-    return Predictor(model, device)
+def load_predictor(model: Model | str, device: str) -> Predictor:
+    return _warm(open_model(model) if isinstance(model, str) else model, device)
 
 
-def _load_backend(model: Model, device: Device) -> Backend:
-    if device.kind != "cpu":
-        from .gpu import TorchBackend
-
-        return TorchBackend(model.network(), device.id)
-    import openvino
-
-    from .cpu import CpuBackend
-
-    def graphs() -> Iterator[OpenVinoGraph]:
-        if int8 := model.int8_graph():
-            yield int8
-        from ..model.conversion import float_graph
-
-        yield float_graph(model.network(), model.description.tile_px)
-
-    folder = Path(os.environ.get("DPBFN_CACHE") or platformdirs.user_cache_dir("dpbfn"))
-    processor = openvino.Core().get_property("CPU", "FULL_DEVICE_NAME")
-    limit = os.environ.get("ONEDNN_MAX_CPU_ISA")
-    name = fingerprint(model.digest, openvino.get_version(), processor, os.cpu_count(), limit)
-    backend = CpuBackend.cached(folder / f"{name}.blob", graphs())
-    for stale in sorted(folder.glob("*.blob"), key=os.path.getmtime)[:-CACHED_GRAPHS]:
-        stale.unlink(missing_ok=True)
-    return backend
+@lru_cache(maxsize=4)  # two models of two scales
+def _warm(model: Model, wanted: str) -> Predictor:
+    load = partial(load_gpu, model, wanted)
+    if wanted == "auto" and likely_gpu():
+        return Predictor(model, DeviceChoice(load, optional=True))
+    device = choose_device(wanted)
+    return Predictor(
+        model, DeviceChoice(cpu=device) if device.kind == "cpu" else DeviceChoice(load)
+    )

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from ..geo.grid import Array, Window
+
+#: Whether there is a tile before this one, and one after it.
+Neighbours = tuple[bool, bool]
 
 
 @dataclass(frozen=True)
@@ -30,23 +34,33 @@ class Tiling:
         cores = reach.cells(self.tile_px - self.overlap_px)
         return [core.shifted(-col, -row).grown(half) for core in cores]
 
-    def blend(self, window: Window, tiles: Iterable[tuple[Window, Array]]) -> Array:
-        """The weighted mean of tiles (H, W) as float32, wherever all that have a say are given."""
-        total = np.zeros(window.shape, np.float32)
+    def blend(self, window: Window, tiles: Sequence[tuple[Window, Array]]) -> Array:
+        """The weighted mean of tiles (..., H, W) as float32, where all with a say are given."""
+        layers = tiles[0][1].shape[:-2] if tiles else ()
+        return self.add_up(np.zeros((*layers, *window.shape), np.float32), window, tiles, weights)
+
+    def add_up(
+        self,
+        total: Any,
+        window: Window,
+        tiles: Iterable[tuple[Window, Any]],
+        weigh: Callable[[int, int, Neighbours, Neighbours], Any],
+    ) -> Any:
+        """Blends into `total`, with numpy's arrays or torch's tensors alike."""
         for tile, values in tiles:
             core, whole = tile.grown(-self.overlap_px // 2), self.whole
             down = (core.row > whole.row, core.bottom < whole.bottom)
             across = (core.col > whole.col, core.right < whole.right)
-            weights = _weights(self.tile_px, self.overlap_px, down, across)
+            factors = weigh(self.tile_px, self.overlap_px, down, across)
             part = tile.clipped(window)
-            source = part.within(tile)
-            total[part.within(window)] += values[source] * weights[source]
+            source, target = ((..., *part.within(one)) for one in (tile, window))
+            total[target] += values[source] * factors[source]
         return total
 
 
 @lru_cache(maxsize=16)
-def _weights(tile_px: int, overlap_px: int, *neighbours: tuple[bool, bool]) -> Array:
+def weights(tile_px: int, overlap_px: int, down: Neighbours, across: Neighbours) -> Array:
     """A tile fades out across the overlap as its neighbour fades in, so the weights sum to 1."""
     rise = np.sin(np.minimum((np.arange(tile_px) + 0.5) / overlap_px, 1) * np.pi / 2) ** 2
-    rows, cols = (rise**before * rise[::-1] ** after for before, after in neighbours)
+    rows, cols = (rise**before * rise[::-1] ** after for before, after in (down, across))
     return np.outer(rows, cols).astype(np.float32)

@@ -23,7 +23,7 @@ from .on_bytes import OnBytes
 #: int8 is kept only where its probability differs from float's by less than this share.
 MOST_DISAGREEMENT = 0.12
 #: Standardising divides by a small number. From the logits on, int8 would cap the probability.
-KEPT_IN_FLOAT = [r".*standardise.*", r".*final_head\.[12].*", r"(__module\.network/)?aten::.*"]
+KEPT_IN_FLOAT = [r".*standardise.*", r".*_head\.[12].*", r"(__module\.network/)?aten::.*"]
 
 
 def float_graph(network: torch.nn.Module, tile_px: int) -> OpenVinoGraph:

@@ -3,20 +3,30 @@
 from __future__ import annotations
 
 import os
+import platform
 from typing import Any, NamedTuple
 
-SETTINGS = {"PERFORMANCE_HINT": "THROUGHPUT", "ENABLE_CPU_PINNING": False}
-if os.environ.get("ONEDNN_MAX_CPU_ISA"):
+
+def runs_int8() -> bool:
+    """On ARM, OpenVINO only simulates int8, and on an Apple M4 the result can be noise."""
+    return not platform.machine().lower().startswith(("arm", "aarch"))
+
+
+def settings() -> dict[str, Any]:
+    chosen = {"PERFORMANCE_HINT": "THROUGHPUT", "ENABLE_CPU_PINNING": False}
     # Held to older instructions, OpenVINO still picks bfloat16, and then has no code for it.
-    SETTINGS["INFERENCE_PRECISION_HINT"] = "f32"
+    # On ARM it picks float16, which cannot hold the sum of a tile's 65,536 pixels.
+    if os.environ.get("ONEDNN_MAX_CPU_ISA") or not runs_int8():
+        chosen["INFERENCE_PRECISION_HINT"] = "f32"
+    return chosen
 
 
 class OpenVinoGraph(NamedTuple):
     xml: bytes
     weights: bytes
 
-    def fits(self, tile_px: int) -> bool:
-        """Whether it can be read, and turns one RGB tile of this size into one of probabilities."""
+    def fits(self, tile_px: int, layers: int) -> bool:
+        """Whether it can be read, and turns one RGB tile of this size into `layers` maps."""
         import openvino
 
         try:
@@ -27,11 +37,12 @@ class OpenVinoGraph(NamedTuple):
             [(port.element_type, port.partial_shape) for port in ports]
             for ports in (graph.inputs, graph.outputs)
         ]
-        shapes = ([1, tile_px, tile_px, 3], [1, tile_px, tile_px])
+        maps = [1, tile_px, tile_px] if layers == 1 else [1, layers, tile_px, tile_px]
+        shapes = ([1, tile_px, tile_px, 3], maps)
         return found == [[(openvino.Type.u8, openvino.PartialShape(shape))] for shape in shapes]
 
     def compile(self) -> Any:
         import openvino
 
         core = openvino.Core()
-        return core.compile_model(core.read_model(self.xml, self.weights), "CPU", SETTINGS)
+        return core.compile_model(core.read_model(self.xml, self.weights), "CPU", settings())

@@ -23,9 +23,15 @@ class Heads(NamedTuple):
 
 
 class DPBFN(nn.Module):
-    """RGB in 0..1 (N, 3, H, W) -> road probability (N, 1, H, W). H and W are multiples of 16."""
+    """RGB in 0..1 (N, 3, H, W) -> road probability (N, 1, H, W). H and W are multiples of 16.
 
-    def __init__(self, architecture: Architecture, pretrained: bool = False) -> None:
+    With `surface`, a second channel is the probability of the road's surface. Most labels draw
+    every road at one width, so the first channel says where roads are but not how wide.
+    """
+
+    def __init__(
+        self, architecture: Architecture, pretrained: bool = False, surface: bool = False
+    ) -> None:
         super().__init__()
         self.architecture = architecture
         widths = architecture.widths
@@ -41,18 +47,26 @@ class DPBFN(nn.Module):
         self.final_head = head(widths[2], stride=4, hidden=True)
         self.transformer_head = head(widths[2], stride=4)
         self.coarse_head = head(widths[0], stride=16)
+        self.surface_head = head(widths[2], stride=4, hidden=True) if surface else None
 
     def forward(self, rgb: Tensor) -> Tensor:
-        return torch.sigmoid(self.final_head(self._features(rgb)[0]))
+        decoded = self.features(rgb)[0]
+        logits = self.final_head(decoded)
+        if self.surface_head is not None:
+            logits = torch.cat([logits, self.surface_head(decoded)], 1)
+        return torch.sigmoid(logits)
 
     def heads(self, rgb: Tensor) -> Heads:
-        """All three outputs, for training."""
-        decoded, transformer, coarse = self._features(rgb)
+        """All three outputs for the road, for training."""
+        return self.heads_on(*self.features(rgb))
+
+    def heads_on(self, decoded: Tensor, transformer: Tensor, coarse: Tensor) -> Heads:
         return Heads(
             self.final_head(decoded), self.transformer_head(transformer), self.coarse_head(coarse)
         )
 
-    def _features(self, rgb: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def features(self, rgb: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """What the three heads see."""
         x = self.standardise(rgb)
         cnn, transformer = self.cnn(x), self.transformer(x)
         fused16, fused8, fused4 = (

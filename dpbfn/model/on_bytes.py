@@ -9,7 +9,10 @@ from ..shared.levels import CERTAIN
 
 
 class OnBytes(nn.Module):
-    """uint8 RGB (N, H, W, 3) -> uint8 probability (N, H, W), so that only bytes are moved."""
+    """uint8 RGB (N, H, W, 3) -> uint8 probability (N, H, W), so that only bytes are moved.
+
+    A network with a surface head gives (N, 2, H, W).
+    """
 
     def __init__(self, network: nn.Module) -> None:
         super().__init__()
@@ -19,7 +22,8 @@ class OnBytes(nn.Module):
         return to_levels(self.probability(tiles))
 
     def probability(self, tiles: Tensor) -> Tensor:
-        return self.network(tiles.permute(0, 3, 1, 2).float() / 255)[:, 0].float()
+        maps = self.network(tiles.permute(0, 3, 1, 2).float() / 255).float()
+        return maps[:, 0] if maps.shape[1] == 1 else maps
 
 
 def to_levels(probability: Tensor) -> Tensor:

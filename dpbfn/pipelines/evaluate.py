@@ -17,6 +17,7 @@ from ..imagery.opening import grid_of, open_raster
 from ..imagery.scene import Scene
 from ..imagery.writing import band_writer
 from ..inference.predictor import load_predictor
+from ..inference.scales import model_for_pairs
 from ..inference.stream import predict_blocks
 from ..inputs import Labels, Pair
 from ..labels import ROAD, UNLABELLED
@@ -24,6 +25,7 @@ from ..labels.folders import pairs_of
 from ..labels.mask_values import find_rule
 from ..labels.masks import MaskLabels
 from ..labels.pairs import LabelledScene, labelled_scenes
+from ..model.file import open_model
 from ..requests import Evaluate
 from ..roads.centrelines import network_of
 from ..roads.lines import in_pixels
@@ -48,7 +50,9 @@ def evaluate(request: Evaluate, feedback: Feedback) -> Evaluation:
     if request.masks:
         title, threshold, resolution_m, find = "A mask", 0.5, _pixel_m(pairs[0]), _mask_blocks
     else:
-        predictor = load_predictor(request.model, request.device)
+        predictor = load_predictor(
+            model_for_pairs(open_model(request.model), pairs), request.device
+        )
         model = predictor.model.description
         title, threshold, resolution_m = (
             predictor.model.path.name,

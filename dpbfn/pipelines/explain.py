@@ -11,6 +11,7 @@ from ..geo.shapes import covered
 from ..imagery.scene import Scene, fill_holes
 from ..imagery.writing import band_writer
 from ..inference.devices import device_for_gradients
+from ..inference.scales import model_for
 from ..inference.tiling import Tiling
 from ..model.file import open_model
 from ..model.gradcam import LAYERS, grad_cam
@@ -26,7 +27,8 @@ MOST_PIXELS = 36_000_000
 
 
 def explain(request: Explain, feedback: Feedback) -> Files:
-    model, device = open_model(request.model), device_for_gradients(request.device).id
+    model = model_for(open_model(request.model), request.imagery, request.area)
+    device = device_for_gradients(request.device).id
     paths = [Path(request.output_dir, f"{layer}.tif") for layer in LAYERS]
     if not request.overwrite:
         refuse_existing(*paths)
@@ -48,10 +50,10 @@ def explain(request: Explain, feedback: Feedback) -> Files:
             heats.append(heat / (np.percentile(heat, 99.5, axis=(1, 2), keepdims=True) + 1e-12))
         valid = scene.read(window).valid & covered(scene.region, window)
     grid = scene.grid.cut(window)
+    blended = tiling.blend(window, list(zip(tiles, heats, strict=True)))
     with staged(Path(request.output_dir)) as scratch:
         for layer, path in enumerate(paths):
-            blended = tiling.blend(window, zip(tiles, (heat[layer] for heat in heats), strict=True))
             with band_writer(scratch / path.name, grid, fraction=True) as write:
-                values = (blended.clip(0, 1) * CERTAIN + 0.5).astype(np.uint8)
+                values = (blended[layer].clip(0, 1) * CERTAIN + 0.5).astype(np.uint8)
                 write(grid.window, np.where(valid, values, NO_DATA))
     return Files(tuple(map(str, paths)))

@@ -4,24 +4,23 @@ from __future__ import annotations
 
 import shutil
 import time
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import ExitStack, closing
-from functools import partial
 from pathlib import Path
 
 import numpy as np
-import shapely
 
-from ..geo.grid import Array, Grid, Window
+from ..geo.grid import Array, Window
 from ..geo.vector_writing import refuse_other_layers
-from ..imagery.resampling import resample
 from ..imagery.scene import Scene
 from ..imagery.writing import band_writer
 from ..inference.predictor import Predictor, load_predictor
-from ..inference.stream import BLOCK_PX, Predict, blocks_of, predict_blocks
-from ..model.file import open_model
+from ..inference.scales import model_for
+from ..inference.stream import blocks_of, predict_blocks
+from ..model.file import Model, open_model
 from ..requests import Estimate, Extract, is_long_job
-from ..roads.source import MaskMaker, RoadSource, check_threshold, open_roads
+from ..roads.source import MaskMaker, check_threshold, open_roads
+from ..shared.description import Description
 from ..shared.editing import Roads
 from ..shared.errors import InputError, OutputError
 from ..shared.events import Feedback, Notice
@@ -33,10 +32,12 @@ from ..shared.outputs import (
     POLYGONS_LAYER,
     PROBABILITY_FILE,
     ROADS_FILE,
+    SURFACE_FILE,
 )
 from ..shared.results import Cost, Extraction
 from ..shared.staging import refuse_existing, staged
 from .derive import write_vectors
+from .extending import over_earlier, window_with
 from .resume import FinishedBlocks
 
 #: A rough figure for the outputs and the saved blocks together.
@@ -47,21 +48,23 @@ OVERHEAD = 1.8
 
 def extract(request: Extract, feedback: Feedback) -> Extraction:
     began, folder = time.monotonic(), Path(request.output_dir)
-    description = open_model(request.model).description
+    model = _model_for(request)
+    description = model.description
     threshold = description.threshold if request.threshold is None else request.threshold
     check_threshold(threshold)
     outputs = [folder / name for name in (MASK_FILE, PROBABILITY_FILE, ROADS_FILE)]
+    surface = folder / SURFACE_FILE
     if not request.overwrite:
-        refuse_existing(*outputs)
+        refuse_existing(*outputs, surface)
     refuse_other_layers(outputs[2], CENTRELINES_LAYER, POLYGONS_LAYER)
-    if Path(request.imagery.path).resolve() in map(Path.resolve, outputs):
+    if Path(request.imagery.path).resolve() in map(Path.resolve, [*outputs, surface]):
         raise OutputError(
             f"An output would replace {request.imagery.label}. Choose another folder."
         )
     with (
         Scene(request.imagery, description.resolution_m, request.area) as scene,
         staged(folder) as scratch,
-        load_predictor(request.model, request.device) as predictor,
+        load_predictor(model, request.device) as predictor,
     ):
         finished = _plan_long_job(request, scene, predictor, feedback)
         _write_rasters(request, scene, predictor, scratch, threshold, finished, feedback)
@@ -74,6 +77,8 @@ def extract(request: Extract, feedback: Feedback) -> Extraction:
         feedback.check()
     if not (lines or polygons):
         outputs[2].unlink(missing_ok=True)  # an overwritten run's lines must not outlive its mask
+    if SURFACE_FILE not in _map_files(request, description):
+        surface.unlink(missing_ok=True)
     if finished is not None:
         finished.discard()
     mask, probability, vectors = map(str, outputs)
@@ -91,20 +96,27 @@ def extract(request: Extract, feedback: Feedback) -> Extraction:
 
 def estimate(request: Estimate, feedback: Feedback) -> Cost:
     job = request.extract
-    with Scene(job.imagery, open_model(job.model).description.resolution_m, job.area) as scene:
-        return _cost(job, scene, load_predictor(job.model, job.device), feedback)
+    model = _model_for(job)
+    with (
+        Scene(job.imagery, model.description.resolution_m, job.area) as scene,
+        load_predictor(model, job.device) as predictor,
+    ):
+        return _cost(job, scene, predictor, feedback)
+
+
+def _model_for(request: Extract) -> Model:
+    return model_for(open_model(request.model), request.imagery, request.area)
+
+
+def _map_files(request: Extract, description: Description) -> list[str]:
+    """A file for each map that the job gives."""
+    return [PROBABILITY_FILE, SURFACE_FILE][: 1 if request.blank else description.layers]
 
 
 def _cost(request: Extract, scene: Scene, predictor: Predictor, feedback: Feedback) -> Cost:
-    """From the time that this device takes for a few tiles."""
-    side = predictor.model.description.tile_px
-    tiles = [np.zeros((side, side, 3), np.uint8)] * (8 if predictor.device.kind == "cpu" else 64)
-    predictor.predict(tiles, feedback)
-    began = time.monotonic()
-    predictor.predict(tiles, feedback, request.best_quality)
-    pixels = scene.region.area
-    seconds = (time.monotonic() - began) * OVERHEAD * pixels / (len(tiles) * side**2)
-    return Cost(scene.area_km2, seconds, int(pixels * DISK_BYTES_PER_PIXEL))
+    pixels, layers = scene.region.area, predictor.model.description.layers
+    seconds = OVERHEAD * predictor.seconds_for(pixels, feedback, request.best_quality)
+    return Cost(scene.area_km2, seconds, int(pixels * layers * DISK_BYTES_PER_PIXEL))
 
 
 def _plan_long_job(
@@ -135,26 +147,31 @@ def _write_rasters(
     finished: FinishedBlocks | None,
     feedback: Feedback,
 ) -> None:
+    names = _map_files(request, predictor.model.description)
     with ExitStack() as stack:
-        window, earlier = scene.window, None
+        window, earlier = scene.window, []
         if request.extends is not None:
-            earlier = stack.enter_context(open_roads(Roads(request.extends, threshold)))
-            window = _with_earlier(scene, earlier.grid)
+            paths = [request.extends, str(Path(request.extends).with_name(SURFACE_FILE))]
+            paths = paths[: len(names) if Path(paths[1]).exists() else 1]
+            earlier = [stack.enter_context(open_roads(Roads(path, threshold))) for path in paths]
+            window = window_with(scene, earlier[0].grid)
         grid = scene.grid.cut(window)
-        write_probability = stack.enter_context(
-            band_writer(folder / PROBABILITY_FILE, grid, fraction=True, threshold=threshold)
-        )
+        writers = [
+            stack.enter_context(band_writer(folder / name, grid, fraction=True, threshold=at))
+            for name, at in zip(names, (threshold, None), strict=False)
+        ]
         write_mask = stack.enter_context(band_writer(folder / MASK_FILE, grid))
         maker = MaskMaker(grid, threshold, request.corrections)
         blocks = blocks_of(window, scene.region)
-        new = _probabilities(request, scene, blocks, predictor, finished, feedback)
+        new = _maps(request, scene, blocks, predictor, finished, feedback)
         stack.enter_context(closing(new))
-        local = ((block.shifted(-window.col, -window.row), values) for block, values in new)
+        local = ((block.shifted(-window.col, -window.row), maps) for block, maps in new)
         any_data = False
-        for block, probability in _over(earlier, grid, local, feedback) if earlier else local:
-            any_data |= bool((probability != NO_DATA).any())
-            write_probability(block, probability)
-            write_mask(block, maker.decide(block, probability).mask)
+        for block, maps in over_earlier(earlier, grid, local, len(names), feedback):
+            any_data |= bool((maps[0] != NO_DATA).any())
+            for write, values in zip(writers, maps, strict=True):
+                write(block, values)
+            write_mask(block, maker.decide(block, maps[0]).mask)
         if not any_data:
             raise InputError(
                 f"{request.imagery.label} has only no-data in the chosen area. "
@@ -162,7 +179,7 @@ def _write_rasters(
             )
 
 
-def _probabilities(
+def _maps(
     request: Extract,
     scene: Scene,
     blocks: Sequence[Window],
@@ -180,48 +197,22 @@ def _probabilities(
     if done := len(blocks) - len(to_do):
         feedback.emit(Notice(f"Resuming: {done} of {len(blocks)} blocks were finished earlier."))
     feedback.progress("Finding roads", done / len(blocks))
-    predict: Predict = partial(predictor.predict, feedback=feedback, best=request.best_quality)
-    predict = _no_roads if request.blank else predict
-    tile_px = predictor.model.description.tile_px
-    with closing(predict_blocks(scene, to_do, tile_px, predict, feedback)) as predicted:
-        for count, (block, probability) in enumerate(predicted, done + 1):
+    if request.blank:
+        predicted = _no_roads(scene, to_do, predictor.model.description.tile_px, feedback)
+    else:
+        predicted = predictor.blocks(scene, to_do, feedback, request.best_quality)
+    with closing(predicted):
+        for count, (block, maps) in enumerate(predicted, done + 1):
             if finished is not None:
-                finished.save(block, probability)
-            yield block, probability
+                finished.save(block, maps)
+            yield block, maps
             feedback.progress("Finding roads", count / len(blocks))
 
 
-def _no_roads(tiles: Sequence[Array]) -> list[Array]:
-    return [np.zeros(tile.shape[:2], np.uint8) for tile in tiles]
-
-
-def _with_earlier(scene: Scene, earlier: Grid) -> Window:
-    outline = scene.grid.to_pixels(earlier.footprint(), earlier.crs)
-    window = Window.covering(*shapely.total_bounds([outline, scene.window.box]))
-    if window.width * window.height > 20_000**2 + 4 * (outline.area + scene.window.box.area):
-        raise InputError("This area is too far from the result to extend it. Start a new result.")
-    return window
-
-
-def _over(
-    earlier: RoadSource, grid: Grid, new: Iterator[tuple[Window, Array]], feedback: Feedback
-) -> Iterator[tuple[Window, Array]]:
-    """Every block of `grid`: the new values, and the earlier run's where there are none."""
-
-    def read(window: Window) -> tuple[Array, Array]:
-        values = earlier.read_probability(window)
-        return values[..., None], values != NO_DATA
-
-    def filled(block: Window, values: Array) -> tuple[Window, Array]:
-        feedback.check()
-        old = resample(read, earlier.grid, grid.cut(block))
-        if old is not None:
-            values = np.where(old[1] & (values == NO_DATA), old[0][..., 0], values)
-        return block, values
-
-    left = dict.fromkeys(grid.window.blocks(BLOCK_PX))
-    for block, values in new:
-        del left[block]
-        yield filled(block, values)
-    for block in left:
-        yield filled(block, np.full(block.shape, NO_DATA, np.uint8))
+def _no_roads(
+    scene: Scene, blocks: Sequence[Window], tile_px: int, feedback: Feedback
+) -> Generator[tuple[Window, Array]]:
+    nothing = np.zeros((tile_px, tile_px), np.uint8)
+    found = predict_blocks(scene, blocks, tile_px, lambda tiles: [nothing] * len(tiles), feedback)
+    with closing(found):
+        yield from ((block, values[None]) for block, values in found)

@@ -7,14 +7,14 @@ import os
 import platform
 import sys
 from importlib import import_module, metadata
-
-import numpy as np
+from itertools import product
 
 from .. import __version__
+from ..geo.grid import Array
 from ..inference.devices import choose_device
 from ..inference.predictor import load_predictor
+from ..model.file import open_model
 from ..sample import generate
-from ..shared.description import BUNDLED
 from ..shared.errors import EngineError
 from ..shared.events import Feedback
 from ..shared.health import Diagnose, SelfTest, WarmUp
@@ -27,29 +27,31 @@ LEAST_SAMPLE_IOU = 0.4
 
 
 def warm_up(request: WarmUp, feedback: Feedback) -> DeviceInUse:
-    predictor = load_predictor(request.model, request.device)
-    side = predictor.model.description.tile_px
-    predictor.predict([np.zeros((side, side, 3), np.uint8)] * 2, feedback)
+    predictors = [load_predictor(one, request.device) for one in open_model(request.model).scales()]
+    for predictor in predictors:
+        predictor.warm_up(feedback)
     for module in ("..pipelines.extract", "..roads.centrelines", "..roads.lines"):
         import_module(module, __package__)
-    return predictor.in_use
+    return predictors[0].in_use
 
 
 def self_test(request: SelfTest, feedback: Feedback) -> DeviceInUse:
+    """OpenVINO is tested beside a GPU too: small jobs run on it, and so does any fall back."""
     from ..inference.gpu import TorchBackend
 
-    in_use = warm_up(WarmUp(), feedback)
-    predictor = load_predictor(BUNDLED, "auto")
-    scene = generate(size_px=predictor.model.description.tile_px)
-    through_torch = TorchBackend(predictor.model.network(), "cpu").predict([scene.rgb])
-    for name, (probability,) in (
-        ("torch", through_torch),
-        (in_use.name, predictor.predict([scene.rgb], feedback)),
-    ):
+    model, device = open_model(), choose_device("auto")
+    scene = generate(size_px=model.description.tile_px)
+
+    def check(name: str, probability: Array) -> None:
         found = probability >= level_of(0.5)
         if (found & scene.road).sum() < LEAST_SAMPLE_IOU * (found | scene.road).sum():
             raise EngineError(f"A test prediction with {name} came out wrong. Repair the engine.")
-    return in_use
+
+    check("torch", TorchBackend(model.network(), "cpu").predict([scene.rgb])[0][0].numpy())
+    names = {device.id: device.name, "cpu": "OpenVINO"}
+    for scale, wanted in product(model.scales(), names):
+        check(names[wanted], load_predictor(scale, wanted).predict([scene.rgb], feedback)[0])
+    return DeviceInUse(device.name, device.note)
 
 
 def diagnose(request: Diagnose, feedback: Feedback) -> Text:

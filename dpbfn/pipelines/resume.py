@@ -17,15 +17,15 @@ class FinishedBlocks:
         folder.mkdir(parents=True, exist_ok=True)
 
     def load(self, block: Window) -> Array | None:
-        """None for a block that is missing, or that a kill or power cut left incomplete."""
+        """Its maps (layers, H, W). None if it is missing, or if a kill left it incomplete."""
         try:
             data = zlib.decompress(self._path(block).read_bytes())
         except (FileNotFoundError, zlib.error):
             return None
-        return np.frombuffer(data, np.uint8).reshape(block.shape)
+        return np.frombuffer(data, np.uint8).reshape(-1, *block.shape)
 
-    def save(self, block: Window, probability: Array) -> None:
-        self._path(block).write_bytes(zlib.compress(probability.tobytes(), 1))
+    def save(self, block: Window, maps: Array) -> None:
+        self._path(block).write_bytes(zlib.compress(maps.tobytes(), 1))
 
     def discard(self) -> None:
         shutil.rmtree(self._folder)

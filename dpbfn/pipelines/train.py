@@ -14,6 +14,7 @@ import torch
 
 from ..geo.grid import Array
 from ..inference.devices import device_for_gradients
+from ..inference.scales import model_for_pairs
 from ..inputs import Dataset, Pair
 from ..labels import ROAD
 from ..labels.folders import pairs_of
@@ -44,9 +45,9 @@ VALIDATION_FILE = "validation.npy"
 def train(request: Train, feedback: Feedback) -> Training:
     _check(request)
     output, device = Path(request.output), device_for_gradients(request.device)
-    start = None if request.start == IMAGENET else open_model(request.start)
-    description = _describe(request, start)
     pairs = [pairs_of(dataset) for dataset in request.datasets]
+    start = _start_model(request, pairs)
+    description = _describe(request, start)
     checked = [pairs_of(dataset) for dataset in request.validation]
     _refuse_shared_images(pairs, checked)
     home = Path(request.work_dir or f"{output}.training")
@@ -119,6 +120,16 @@ def _check(request: Train) -> None:
         raise InputError(f"{request.preset!r} is not a preset. Choose {' or '.join(PRESETS)}.")
     if request.start != IMAGENET and (request.preset or not request.dcpa):
         raise InputError("A model keeps its own architecture. To choose one, start from imagenet.")
+
+
+def _start_model(request: Train, pairs: Sequence[Sequence[Pair]]) -> Model | None:
+    """At the scale that suits the chosen resolution, or else the imagery."""
+    if request.start == IMAGENET:
+        return None
+    model = open_model(request.start)
+    if request.resolution_m:
+        return model.for_pixels(request.resolution_m)
+    return model_for_pairs(model, (pair for dataset in pairs for pair in dataset))
 
 
 def _describe(request: Train, start: Model | None) -> Description:

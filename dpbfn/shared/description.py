@@ -4,20 +4,29 @@ import json
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Optional
 
 from .errors import ModelError
 from .model_limits import check_description, refusing
 from .model_parts import DESCRIPTION_PART, ZIP_FAULTS, check_sizes, check_weights, read_part
 from .serial import from_plain
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SUFFIX = ".dpbfn"
 #: Stands for the model that comes with the product, wherever a model's path is asked for.
 BUNDLED = "bundled"
 RGB, UNIT_RANGE = ("red", "green", "blue"), "unit-range"
+
+
+@dataclass(frozen=True)
+class FineScale:
+    """A second working resolution, for imagery whose pixels are `coarsest_pixel_m` or finer."""
+
+    resolution_m: float
+    coarsest_pixel_m: float
+    threshold: float = 0.5
 
 
 @dataclass(frozen=True)
@@ -31,7 +40,23 @@ class Description:
     normalisation: str = UNIT_RANGE
     #: How the model was made, for people to read.
     training: dict[str, Any] = field(default_factory=dict)
+    fine: Optional[FineScale] = None
+    #: The network has a second head, which gives the road's surface at its true width.
+    surface: bool = False
     format_version: int = FORMAT_VERSION
+
+    @property
+    def layers(self) -> int:
+        """How many maps the network gives."""
+        return 2 if self.surface else 1
+
+    def is_fine_for(self, pixel_m: float) -> bool:
+        return self.fine is not None and pixel_m <= self.fine.coarsest_pixel_m
+
+    def for_pixels(self, pixel_m: float) -> "Description":
+        """The one scale at which imagery with pixels of this size is seen."""
+        scale = self.fine if self.fine and self.is_fine_for(pixel_m) else self
+        return replace(self, resolution_m=scale.resolution_m, threshold=scale.threshold, fine=None)
 
 
 def model_path(model: str) -> Path:
@@ -74,7 +99,7 @@ def read_description(path: Path) -> Description:
         with refusing(path):
             description = from_plain(Description, plain)
             check_description(description)
-            check_weights(path, description.architecture)
+            check_weights(path, description)
     if (description.bands, description.normalisation) != (RGB, UNIT_RANGE):
         raise ModelError(f"{path} needs bands or values that this version cannot give. Update it.")
     return description

@@ -40,8 +40,8 @@ class EngineError(DpbfnError):
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """torch's GPU back ends say so in several ways, all of them RuntimeErrors."""
-    words = ("out of memory", "_ALLOC_FAILED")
+    """torch, cuDNN and cuBLAS say so in several ways, all of them RuntimeErrors."""
+    words = ("out of memory", "_ALLOC_FAILED", "_ALLOCATION_FAILED", "DefaultCPUAllocator: ")
     return isinstance(error, MemoryError) or any(word in str(error) for word in words)
 
 

@@ -54,6 +54,11 @@ def check_description(description: Description) -> None:
         raise ValueError("format_version must be 1 or more")
     _check_among("tile_px", description.tile_px, TILES_PX)
     _check_scale(description.resolution_m, description.threshold)
+    if (fine := description.fine) is not None:
+        _check_scale(fine.resolution_m, fine.threshold)
+        # So that imagery which was fetched at either resolution is seen at that one.
+        if not fine.resolution_m <= fine.coarsest_pixel_m < description.resolution_m:
+            raise ValueError("coarsest_pixel_m must lie between the two resolutions")
     _check_architecture(description.architecture)
 
 

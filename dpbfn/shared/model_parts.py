@@ -3,6 +3,8 @@
 The checks raise TypeError or ValueError, with a message that says what is wrong.
 """
 
+from __future__ import annotations
+
 import json
 import math
 import reprlib
@@ -11,15 +13,21 @@ import zlib
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from .fingerprints import version_of
 from .model_limits import CNNS, TRANSFORMERS
 from .serial import from_plain
 
+if TYPE_CHECKING:
+    from .description import Description
+
 DESCRIPTION_PART = "description.json"
 WEIGHTS_PART = "weights.safetensors"
 GRAPH_PARTS = ("openvino/int8.xml", "openvino/int8.bin")
+#: Holds the parts of a fine scale: its graph, and the tensors in which it differs.
+FINE_FOLDER = "fine/"
+SURFACE_HEAD = "surface_head."
 #: Unpacked sizes. The paper's network has 60 MB of weights.
 LARGEST_MB = {DESCRIPTION_PART: 1, WEIGHTS_PART: 300, GRAPH_PARTS[0]: 20, GRAPH_PARTS[1]: 300}
 LARGEST_OTHER_MB = 300
@@ -44,7 +52,8 @@ class _Tensor:
 def check_sizes(archive: zipfile.ZipFile) -> None:
     """From the zip's directory alone, before anything is unpacked."""
     for part in archive.infolist():
-        name, most_mb = reprlib.repr(part.filename), LARGEST_MB.get(part.filename, LARGEST_OTHER_MB)
+        name = reprlib.repr(part.filename)
+        most_mb = LARGEST_MB.get(part.filename.removeprefix(FINE_FOLDER), LARGEST_OTHER_MB)
         if max(part.file_size, part.compress_size) > most_mb * 1e6:
             raise ValueError(f"its part {name} is larger than {most_mb} MB")
         # With the other methods, Python cannot stop unpacking at a given size.
@@ -59,19 +68,26 @@ def read_part(archive: zipfile.ZipFile, name: str) -> bytes:
         return part.read(archive.getinfo(name).file_size)
 
 
-def check_weights(path: Path, architecture: dict[str, Any]) -> None:
-    """They are whole, finite, and those of `architecture`, which is within its limits."""
-    tensors = _verified_tensors(path, version_of(str(path)))
-    for key, (found, stated) in _measure(tensors, architecture).items():
+def check_weights(path: Path, description: Description) -> None:
+    """They are whole, finite, and those of `description`, which is within its limits."""
+    version = version_of(str(path))
+    tensors = _verified_tensors(path, WEIGHTS_PART, version)
+    measures = _measure(tensors, description.architecture)
+    measures["surface"] = (f"{SURFACE_HEAD}1.weight" in tensors, description.surface)
+    if description.fine is not None:
+        own = _verified_tensors(path, FINE_FOLDER + WEIGHTS_PART, version)
+        shapes = [name in tensors and tensors[name].shape == own[name].shape for name in own]
+        measures["fine scale"] = (all(shapes), True)
+    for key, (found, stated) in measures.items():
         if found != stated:
             raise ValueError(f"its weights do not match the {key} in its description")
 
 
 @lru_cache(maxsize=16)
-def _verified_tensors(path: Path, _version: object) -> dict[str, _Tensor]:
+def _verified_tensors(path: Path, part: str, _version: object) -> dict[str, _Tensor]:
     """Remembered, as every job opens its model and this reads all the weights."""
     with zipfile.ZipFile(path) as archive:
-        weights = read_part(archive, WEIGHTS_PART)
+        weights = read_part(archive, part)
     index_bytes = int.from_bytes(weights[:8], "little")
     if index_bytes > LARGEST_INDEX_BYTES or weights[8:9] != b"{":
         raise ValueError("its weights are not in the safetensors format")

@@ -13,13 +13,36 @@ from numpy.random import Generator
 from ..geo.grid import Array
 
 LUMA = np.array([0.3, 0.5, 0.2])
+OTHER_BANDS_PER_ROUND = 0.14
 
 
-def vary_look(rgb: Array, rng: Generator, rounds: float) -> Array:
-    """uint8 (H, W, 3) -> the same, after `rounds` of changes on average."""
+def vary_look(rgb: Array, rng: Generator, rounds: float, other_bands: float | None = None) -> Array:
+    """uint8 (H, W, 3) -> the same, after `rounds` of changes on average.
+
+    `other_bands` is the share of crops that end as other than true colour.
+    """
     for _ in range(int(rounds + rng.random())):
         rgb = _one_round(rgb, rng)
-    return rgb
+    share = OTHER_BANDS_PER_ROUND * rounds if other_bands is None else other_bands
+    return _other_bands(rgb, rng) if rng.random() < share else rgb
+
+
+def _other_bands(rgb: Array, rng: Generator) -> Array:
+    """Grey, blue first, or false-colour infrared."""
+    kind = rng.random()
+    if kind < 0.52:
+        return cv2.transform(rgb, np.tile(rng.dirichlet(12 * LUMA), (3, 1)))
+    return rgb[..., ::-1].copy() if kind < 0.74 else false_colour(rgb, rng.uniform(1.5, 5))
+
+
+def false_colour(rgb: Array, plant_gain: float) -> Array:
+    """Near-infrared, red and green. The infrared is a guess: plants are bright in it."""
+    bands = rgb.astype(np.float32)
+    green = bands[..., 1] - 0.4 * bands[..., 0] - 0.6 * bands[..., 2]
+    green = cv2.GaussianBlur(green, (5, 5), 1)
+    plants = np.maximum(green - np.quantile(green[::4, ::4], 0.15), 0)
+    infrared = 0.7 * bands.mean(2) + np.minimum(plant_gain * plants, 110)
+    return np.dstack([infrared.clip(0, 255).astype(np.uint8), rgb[..., 0], rgb[..., 1]])
 
 
 def _one_round(rgb: Array, rng: Generator) -> Array:
@@ -39,13 +62,10 @@ def _one_round(rgb: Array, rng: Generator) -> Array:
 
 
 def _mix_bands(rgb: Array, rng: Generator) -> Array:
-    kind = rng.random()
-    if kind < 0.1:
-        return cv2.transform(rgb, np.tile(rng.dirichlet(6 * LUMA), (3, 1)))
     saturation = np.exp(rng.uniform(-0.7, 0.6))
     matrix = saturation * np.eye(3) + (1 - saturation) * LUMA + rng.normal(0, 0.1, (3, 3))
     matrix /= matrix.sum(1, keepdims=True)
-    return cv2.transform(rgb, matrix[::-1].copy() if kind < 0.17 else matrix)
+    return cv2.transform(rgb, matrix)
 
 
 def _tone_curve(rgb: Array, rng: Generator) -> Array:

@@ -61,7 +61,7 @@ class Learner:
         self.average: DPBFN = copy.deepcopy(self._network).eval().requires_grad_(False)
         self._pairs = [list(net.state_dict().values()) for net in (self.average, self._network)]
         self._scaler = torch.GradScaler(self._device.type, enabled=self._dtype == torch.float16)
-        self._optimisers = _optimisers(self._network, recipe, self._dtype == torch.bfloat16)
+        self._optimisers = optimisers_for(self._network, recipe, self._dtype == torch.bfloat16)
         self._edge_gain, self._pieces = recipe.edge_gain, 1
 
     def step(self, batch: Batch, rate: float, number: int) -> Tensor:
@@ -123,13 +123,15 @@ class Learner:
                 average.lerp_(current, 1 - keep)
 
 
-def _optimisers(network: DPBFN, recipe: Recipe, bfloat16: bool) -> list[torch.optim.Optimizer]:
+def optimisers_for(
+    network: torch.nn.Module, recipe: Recipe, bfloat16: bool
+) -> list[torch.optim.Optimizer]:
     """Muon for the hidden layers' matrices and kernels, AdamW for the rest."""
     groups: dict[tuple[bool, float], list[Tensor]] = defaultdict(list)
     for name, weight in network.named_parameters():
         matrix = weight.ndim > 1 and min(weight.shape[:2]) >= 16
         hidden = "positions" not in name and "_head" not in name
-        pretrained = name.startswith(("transformer.blocks", "transformer.p"))
+        pretrained = re.search(r"\btransformer\.(blocks|patches|positions)", name)
         factor = recipe.transformer_rate if pretrained else 1.0 if matrix else recipe.vector_rate
         groups[recipe.muon and matrix and hidden, factor].append(weight)
     for_adam, for_muon = (

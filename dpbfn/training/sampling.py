@@ -65,10 +65,11 @@ class Sampler:
         """
         rng = np.random.default_rng([self._seed, step])
         count, side_px = (4 * size, self._tile_px // 2) if quartered else (size, self._tile_px)
-        crops = [self._crop(rng, side_px) for _ in range(count)]
+        crops = [self.crop(rng, side_px) for _ in range(count)]
         return Batch(*map(np.stack, zip(*crops, strict=True)))
 
-    def _crop(self, rng: Generator, side_px: int) -> tuple[Array, Array, Array]:
+    def crop(self, rng: Generator, side_px: int) -> tuple[Array, Array, Array]:
+        """One crop of a `Batch`."""
         cell = np.searchsorted(self._cumulative, rng.random() * self._cumulative[-1])
         pixels = self._store[self._store.chunks[self._chunk[cell]]]
         size = np.array(pixels.shape[1::-1])

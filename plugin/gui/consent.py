@@ -8,7 +8,7 @@ from ...dpbfn.shared.results import duration
 from ..common import tr
 from ..layers.fetching import ASK_ABOVE_TILES
 from ..layers.geometry import is_on_earth
-from ..layers.imagery import PIXEL_SIZE, ImagerySource, pixel_size_of
+from ..layers.imagery import PIXEL_SIZE, ImagerySource, Resolution, pixel_size_of
 from ..workbench.bench import Workbench
 from . import prompts
 
@@ -23,12 +23,12 @@ def ensure_pixel_size(bench: Workbench, layer: QgsRasterLayer) -> bool:
 
 
 def source_of(
-    bench: Workbench, layer: QgsRasterLayer, area: QgsGeometry | None, resolution_m: float
+    bench: Workbench, layer: QgsRasterLayer, area: QgsGeometry | None, resolution: Resolution
 ) -> ImagerySource | None:
     """Asks what must be asked: a missing pixel size, and consent to a large download."""
     if not ensure_pixel_size(bench, layer):
         return None
-    source = ImagerySource(layer, area, resolution_m)
+    source = ImagerySource(layer, area, resolution)
     if source.fetch is not None and source.fetch.tiles > ASK_ABOVE_TILES:
         question = tr(
             "This is {0:,.0f} km² of {1}: about {2:,} tiles to fetch, {3:,.0f} MB of disk, and "

@@ -8,6 +8,7 @@ from qgis.PyQt.QtWidgets import QFileDialog, QTabWidget, QWidget
 
 from ...dpbfn.inputs import Dataset
 from ..common import tr
+from ..layers.imagery import Resolution
 from ..operations.training import Source
 from ..workbench.bench import Workbench
 from . import widgets
@@ -44,11 +45,11 @@ class LabelTabs(QTabWidget):
     def add_pair(self) -> None:
         self._add(PairForm(self._bench))
 
-    def sources(self, resolution_m: float) -> list[Source]:
+    def sources(self, resolution: Resolution) -> list[Source]:
         """Empty if the user backs out of a question."""
         sources: list[Source] = [tab.dataset for tab in self._tabs if isinstance(tab, DatasetTab)]
         for form in self.forms:
-            if (source := form.source(resolution_m)) is None:
+            if (source := form.source(resolution)) is None:
                 return []
             sources.append(source)
         return sources

@@ -13,7 +13,7 @@ from ..common import tr
 from ..layers import areas
 from ..layers.files import open_raster
 from ..layers.geometry import as_area
-from ..layers.imagery import ROLE
+from ..layers.imagery import ROLE, Resolution
 from ..layers.labels import LabelSource
 from ..operations.pairs import PairSource, area_of_corrections
 from ..project.corrections import Corrections
@@ -74,7 +74,7 @@ class PairForm(QWidget):
         for combo in (self.imagery, self.labels, self.polygons):
             widgets.leave_out_own_layers(combo)
 
-    def source(self, resolution_m: float) -> PairSource | None:
+    def source(self, resolution: Resolution) -> PairSource | None:
         """None if the user backs out of a question."""
         imagery, layer = self.imagery.currentLayer(), self.labels.currentLayer()
         if imagery is None:
@@ -92,7 +92,7 @@ class PairForm(QWidget):
         needed = complete
         if corrections is not None:
             needed = complete.combine(area_of_corrections(corrections.path, imagery))
-        if (source := source_of(self._bench, imagery, needed, resolution_m)) is None:
+        if (source := source_of(self._bench, imagery, needed, resolution)) is None:
             return None
         path = corrections and corrections.path
         if layer is None:

@@ -111,12 +111,12 @@ class TrainingDialog(QDialog):
         return run
 
     def _preview(self) -> None:
-        if sources := self.tabs.sources(resolution_m := self.settings.resolution_m):
-            work = partial(training.preview, self._bench.engine, sources, resolution_m)
+        if sources := self.tabs.sources(resolution := self.settings.working_resolution):
+            work = partial(training.preview, self._bench.engine, sources, resolution)
             self._start(work, self._on_preview)
 
     def _train(self) -> None:
-        if sources := self.tabs.sources(self.settings.resolution_m):
+        if sources := self.tabs.sources(self.settings.working_resolution):
             name, request = self.settings.name.text(), self.settings.request
             work = partial(TrainingRun.new().begin, self._bench.engine, sources, name, request)
             self._start(work, self._on_trained, is_training=True)

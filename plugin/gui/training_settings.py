@@ -9,6 +9,7 @@ from ...dpbfn.requests import IMAGENET, Train
 from ...dpbfn.shared.description import BUNDLED
 from .. import settings
 from ..common import tr
+from ..layers.imagery import Resolution
 from ..operations import training
 from . import widgets
 from .model_picker import fill_with_models
@@ -69,7 +70,7 @@ class TrainingSettings(QWidget):
         self.start.setCurrentIndex(max(self.start.findData(chosen), 0))
 
     @property
-    def resolution_m(self) -> float:
+    def working_resolution(self) -> Resolution:
         return training.resolution_for(self._start, self.resolution.value())
 
     @property
@@ -81,7 +82,7 @@ class TrainingSettings(QWidget):
             self._start,
             self.minutes.value(),
             preset=self.preset.currentData() if self._start == IMAGENET else None,
-            resolution_m=self.resolution_m,
+            resolution_m=self.resolution.value() or None,
             device=self.device.currentData(),
             seed=self.seed.value(),
             paper_recipe=self.paper_recipe.isChecked(),

@@ -52,7 +52,7 @@ class Fetch:
             SCALE_STEP ** round(math.log(resolution_m / unit_m, SCALE_STEP))
             for unit_m in (ground.across_m, ground.up_m)
         ]
-        _refuse_coarse(layer, ground, resolution_m)
+        refuse_coarse(finest_pixel_m(layer, ground) or 0, resolution_m, layer.name())
         box = region.boundingBox().buffered(CONTEXT_PX * max(self._step)).intersect(layer.extent())
         self._left, self._right = (
             round(x / self._step[0]) for x in (box.xMinimum(), box.xMaximum())
@@ -169,10 +169,10 @@ class Fetch:
         partial.replace(path)
 
 
-def _refuse_coarse(layer: QgsRasterLayer, ground: Ground, resolution_m: float) -> None:
+def finest_pixel_m(layer: QgsRasterLayer, ground: Ground) -> float | None:
+    """None for a service that draws at any scale."""
     provider = layer.dataProvider()
     steps = provider.nativeResolutions()
     if provider.xSize() > 0:
         steps = [layer.rasterUnitsPerPixelX()]
-    if steps:
-        refuse_coarse(min(steps) * ground.across_m, resolution_m, layer.name())
+    return min(steps) * ground.across_m if steps else None

@@ -6,6 +6,7 @@ import contextlib
 import os
 from dataclasses import replace
 from pathlib import Path
+from typing import Union
 
 from osgeo import gdal
 from qgis.core import (
@@ -18,13 +19,16 @@ from qgis.core import (
 )
 
 from ...dpbfn.inputs import Imagery
+from ...dpbfn.shared.description import Description
 from ...dpbfn.shared.errors import InputError, PixelSizeNeededError
 from ...dpbfn.shared.events import Feedback
 from ..common import tr
 from . import areas
-from .fetching import Fetch
+from .fetching import Fetch, finest_pixel_m
 from .geometry import Ground, as_area, is_on_earth, wkt_of
 
+#: A size of pixel in metres, or a model, which chooses one to suit the layer.
+Resolution = Union[float, Description]
 #: Marks the layers that this plugin made, and says what each is.
 ROLE = "dpbfn/role"
 PIXEL_SIZE = "dpbfn/pixel_size_m"
@@ -39,7 +43,7 @@ class ImagerySource:
         self,
         layer: QgsRasterLayer,
         area: QgsGeometry | None,
-        resolution_m: float,
+        resolution: Resolution,
         pixel_size_m: float | None = None,
     ) -> None:
         if not layer.isValid():
@@ -49,10 +53,13 @@ class ImagerySource:
                     "source."
                 ).format(layer.name())
             )
-        self.layer_id, self.name, self.resolution_m = layer.id(), layer.name(), resolution_m
+        self.layer_id, self.name = layer.id(), layer.name()
         pixel_size_m = pixel_size_m or pixel_size_of(layer)
         region = areas.whole(layer) if area is None else area
         ground = ground_of(layer, region, pixel_size_m)
+        if isinstance(resolution, Description):
+            resolution = resolution.for_pixels(finest_pixel_m(layer, ground) or 0).resolution_m
+        self.resolution_m = resolution
         self.area_km2 = ground.km2(region)
         path = _local_path(layer)
         #: It has no path yet, where QGIS must read the layer.
@@ -64,7 +71,7 @@ class ImagerySource:
             pixel_size_m,
             name=self.name if path is None else f"{self.name} ({path})",
         )
-        self.fetch = None if path else Fetch(layer, self.described, region, ground, resolution_m)
+        self.fetch = None if path else Fetch(layer, self.described, region, ground, resolution)
         self.area = None if path and area is None else as_area(region, layer.crs())
 
     def imagery(self, folder: Path, feedback: Feedback) -> Imagery:

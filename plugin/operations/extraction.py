@@ -10,14 +10,14 @@ from ...dpbfn.shared.description import model_path, read_description
 from ...dpbfn.shared.events import Feedback
 from ...dpbfn.shared.results import Extraction
 from ..common import profile_folder
-from ..layers.imagery import ImagerySource
+from ..layers.imagery import ImagerySource, Resolution
 
 if TYPE_CHECKING:  # this module loads with QGIS, and the workers' code need not
     from ..runtime.engine import Engine
 
 
-def resolution_of(model: str) -> float:
-    return read_description(model_path(model)).resolution_m
+def resolution_of(model: str) -> Resolution:
+    return read_description(model_path(model))
 
 
 def extract(

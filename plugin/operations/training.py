@@ -15,6 +15,7 @@ from qgis.PyQt.QtCore import QLockFile
 
 from ...dpbfn.inputs import Dataset
 from ...dpbfn.requests import IMAGENET, PreviewLabels, Train
+from ...dpbfn.shared.description import Description
 from ...dpbfn.shared.errors import InputError, ModelError, OutputError
 from ...dpbfn.shared.events import Feedback
 from ...dpbfn.shared.model_limits import refuse_resolution
@@ -23,6 +24,7 @@ from ...dpbfn.shared.serial import from_plain
 from ...dpbfn.shared.staging import staged_file
 from ..common import profile_folder, tr
 from ..layers.files import copy_file
+from ..layers.imagery import Resolution
 from ..project import models
 from .extraction import resolution_of
 from .pairs import PairSource
@@ -38,7 +40,7 @@ FORMAT_VERSION = 1
 Source = Union[PairSource, Dataset]
 
 
-def resolution_for(start: str, chosen_m: float | None) -> float:
+def resolution_for(start: str, chosen_m: float | None) -> Resolution:
     refuse_resolution(chosen_m or None)  # before any imagery is fetched at that size
     return chosen_m or (1.0 if start == IMAGENET else resolution_of(start))
 
@@ -55,12 +57,15 @@ def gather(sources: Sequence[Source], folder: Path, feedback: Feedback) -> tuple
 
 
 def preview(
-    engine: Engine, sources: Sequence[Source], resolution_m: float, feedback: Feedback
+    engine: Engine, sources: Sequence[Source], resolution: Resolution, feedback: Feedback
 ) -> tuple[LabelSummary, bytes]:
     """Gives the picture itself, as its file goes with the scratch folder."""
+    if isinstance(resolution, Description):
+        chosen = [one.imagery.resolution_m for one in sources if isinstance(one, PairSource)]
+        resolution = max(chosen, default=resolution.resolution_m)
     with scratch_folder() as scratch:
         datasets, picture = gather(sources, scratch, feedback), Path(scratch, "preview.png")
-        summary = engine.run(PreviewLabels(datasets, str(picture), resolution_m), feedback)
+        summary = engine.run(PreviewLabels(datasets, str(picture), resolution), feedback)
         return summary, picture.read_bytes() if summary.picture else b""
 
 

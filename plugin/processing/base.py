@@ -38,7 +38,7 @@ from ..common import icon, log, tr
 from ..layers import areas
 from ..layers.files import open_vector
 from ..layers.geometry import as_area
-from ..layers.imagery import ROLE, ImagerySource
+from ..layers.imagery import ROLE, ImagerySource, Resolution
 from ..layers.labels import LabelSource
 from ..operations.pairs import PairSource, area_of_corrections
 from ..runtime.jobs import describe_os_error
@@ -213,7 +213,7 @@ class Algorithm(QgsProcessingAlgorithm):
         return area
 
     def pair(
-        self, values: Values, context: QgsProcessingContext, resolution_m: float
+        self, values: Values, context: QgsProcessingContext, resolution: Resolution
     ) -> PairSource:
         """The parameters of `add_labels`, for the imagery in INPUT."""
         imagery = self.raster(values, "INPUT", context)
@@ -230,7 +230,7 @@ class Algorithm(QgsProcessingAlgorithm):
         if not needed:
             raise InputError(tr("Choose the labels, or a corrections file."))
         pixel_m = self.number(values, "PIXEL_SIZE", context)
-        source = ImagerySource(imagery, QgsGeometry.unaryUnion(needed), resolution_m, pixel_m)
+        source = ImagerySource(imagery, QgsGeometry.unaryUnion(needed), resolution, pixel_m)
         return PairSource(source, labels, complete, corrections)
 
     def fill_sink(

@@ -87,10 +87,11 @@ class TrainModel(Algorithm):
     def prepare_job(self, values: Values, context: QgsProcessingContext) -> None:
         preset = PRESETS[self.parameterAsEnum(values, "PRESET", context)]
         start = IMAGENET if preset else self.model(values, context)
-        resolution_m = training.resolution_for(start, self.number(values, "RESOLUTION", context))
+        resolution_m = self.number(values, "RESOLUTION", context) or None
+        resolution = training.resolution_for(start, resolution_m)
         self._sources: list[training.Source] = []
         if values.get("INPUT") is not None:
-            self._sources.append(self.pair(values, context, resolution_m))
+            self._sources.append(self.pair(values, context, resolution))
         if folder := self.text(values, "DATASET", context):
             pixel_m = self.number(values, "PIXEL_SIZE", context)
             width_m = self.parameterAsDouble(values, "WIDTH", context)

@@ -200,7 +200,7 @@ def rewritten_model(path, change):
 def test_damaged_and_newer_models(image, tmp_path):
     newer = rewritten_model(
         tmp_path / "new.dpbfn",
-        lambda _, d: d.replace(b'"format_version": 1', b'"format_version": 2'),
+        lambda _, d: d.replace(b'"format_version": ', b'"format_version": 9'),
     )
     flipped = bytearray(dpbfn.load_model().path.read_bytes())
     flipped[5_000_000] ^= 1

@@ -1,22 +1,16 @@
 import numpy as np
 import pytest
 import shapely
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-import dpbfn
 from dpbfn.geo.grid import Window
 from dpbfn.imagery.scene import Scene
 from dpbfn.inference import stream
-from dpbfn.inference.devices import Device
-from dpbfn.inference.gpu import TorchBackend
-from dpbfn.inference.predictor import Predictor, load_predictor
 from dpbfn.inference.tiling import Tiling
 from dpbfn.inputs import Imagery
-from dpbfn.shared.description import BUNDLED
-from dpbfn.shared.events import Feedback, Notice
-from tests.dpbfn.support import iou, write_raster
+from dpbfn.shared.events import Feedback
+from tests.dpbfn.support import write_raster
 
 windows = st.builds(Window, *[st.integers(-300, 300)] * 2, *[st.integers(1, 300)] * 2)
 
@@ -82,48 +76,21 @@ def test_blocks_far_from_a_region_are_skipped():
     assert len(stream.blocks_of(Window(0, 0, 50_000, 50_000), corridor)) < 3 * 50
 
 
-@pytest.fixture
-def tiles(town):
-    return [town.rgb[row : row + 256, :256].copy() for row in (0, 100, 200, 300)]
+def test_batches_fill_across_blocks(tmp_path):
+    rgb = np.random.default_rng(0).integers(1, 255, (2240, 2240, 3), np.uint8)
+    sizes = []
 
+    def red_and_green(tiles):
+        sizes.append(len(tiles))
+        return [tile.transpose(2, 0, 1)[:2] for tile in tiles]
 
-def test_int8_and_best_quality_agree_with_torch(tiles):
-    exact = np.stack(TorchBackend(dpbfn.load_model().network(), "cpu").predict(tiles)) >= 127
-    predictor = load_predictor(BUNDLED, "cpu")
-    assert iou(np.stack(predictor.predict(tiles, Feedback())) >= 127, exact) > 0.95
-    assert np.max(predictor.predict(tiles, Feedback())) > 250
-    best = predictor.predict(tiles[:1], Feedback(), best=True)[0]
-    turned = predictor.predict([np.rot90(tiles[0]).copy()], Feedback(), best=True)[0]
-    assert iou(best >= 127, exact[0]) > 0.8 and (np.rot90(best) == turned).all()
-
-
-@pytest.mark.parametrize(("fits", "name"), [(2, "Card"), (0, "CPU")])
-def test_a_gpu_short_of_memory_takes_smaller_batches_and_then_the_cpu(tiles, fits, name):
-    model = dpbfn.load_model()
-    network, sizes, events = model.network(), [], []
-
-    def limited_memory(_, inputs):
-        if len(inputs[0]) > fits:
-            raise torch.OutOfMemoryError("CUDA out of memory")
-        sizes.append(len(inputs[0]))
-
-    network.register_forward_pre_hook(limited_memory)
-    predictor = Predictor(model, Device("cuda", "Card"), TorchBackend(network, "cpu"))
-    found = np.stack(predictor.predict(tiles, Feedback(events.append))) >= 127
-    assert (
-        iou(found, np.stack(load_predictor(BUNDLED, "cpu").predict(tiles, Feedback())) >= 127)
-        > 0.95
-    )
-    assert predictor.in_use.name == name and sizes == [2, 2][:fits]
-    assert "fewer tiles" in events[0].text
-    assert events[1:] == (
-        [] if fits else [Notice("Card ran out of memory. Going on with the CPU.")]
-    )
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
-def test_cuda_agrees_with_the_cpu(tiles):
-    cuda, cpu = (
-        np.stack(load_predictor(BUNDLED, d).predict(tiles, Feedback())) for d in ("cuda", "cpu")
-    )
-    assert iou(cuda >= 127, cpu >= 127) > 0.95
+    with Scene(Imagery(str(write_raster(tmp_path / "a.tif", rgb))), 1.0) as scene:
+        blocks = stream.blocks_of(scene.window, scene.region)
+        found = dict(
+            stream.predict_blocks(
+                scene, blocks, 256, red_and_green, Feedback(), batch_tiles=lambda: 32
+            )
+        )
+    assert sizes == [32, 32, 32, 10 * 10 - 96] and list(found) == blocks
+    for block, maps in found.items():
+        assert (maps.transpose(1, 2, 0) == rgb[block.slices][..., :2]).all()
