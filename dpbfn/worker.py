@@ -59,6 +59,8 @@ def _listen(
             else:
                 feedback = Feedback(send)
                 waiting.put((message, feedback))
+    except (TypeError, ValueError):  # a request with a wrong type; the exit below would hide it
+        traceback.print_exc()
     finally:
         feedback.cancelled.set()
         waiting.put((None, feedback))
