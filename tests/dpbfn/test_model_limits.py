@@ -20,7 +20,7 @@ from dpbfn.model.network import DPBFN
 from dpbfn.model.presets import PRESETS
 from dpbfn.shared.description import model_path, read_description
 from dpbfn.shared.errors import InputError, ModelError
-from dpbfn.shared.model_parts import DESCRIPTION_PART, GRAPH_PARTS, WEIGHTS_PART
+from dpbfn.shared.model_parts import DESCRIPTION_PART, FINE_FOLDER, GRAPH_PARTS, WEIGHTS_PART
 from tests.dpbfn.support import read, write_raster
 
 STORED = Path(__file__).parents[1] / "stored/1/pattern.dpbfn"
@@ -35,6 +35,20 @@ def parts_of(model):
 @pytest.fixture(scope="module")
 def parts():
     return parts_of(STORED)
+
+
+def fine_weights(values):
+    return safetensors.numpy.save({"cnn.resnet.bn1.weight": np.array(values, np.float16)})
+
+
+@pytest.fixture(scope="module")
+def two_scales(parts):
+    fine = {"resolution_m": 0.2, "coarsest_pixel_m": 0.3, "threshold": 0.5}
+    new = {"format_version": 2, "fine": fine, "surface": False}
+    return parts | {
+        DESCRIPTION_PART: json.dumps(json.loads(parts[DESCRIPTION_PART]) | new),
+        FINE_FOLDER + WEIGHTS_PART: fine_weights([1] * 64),
+    }
 
 
 def write(path, parts, method=zipfile.ZIP_STORED):
@@ -148,23 +162,22 @@ VALUES = st.one_of(
 )
 
 
-@pytest.mark.parametrize("source", [STORED, model_path("bundled")], ids=["stored", "bundled"])
-def test_any_changed_description_gives_a_model_or_a_refusal(source, tmp_path):
-    whole = {name: data for name, data in parts_of(source).items() if name not in GRAPH_PARTS}
-    places = list(places_in(json.loads(whole[DESCRIPTION_PART])))
-    original = read_description(source)
+def test_any_changed_description_gives_a_model_or_a_refusal(two_scales, tmp_path):
+    places = list(places_in(json.loads(two_scales[DESCRIPTION_PART])))
+    original = read_description(write(tmp_path / "whole.dpbfn", two_scales))
 
-    @settings(max_examples=50)
+    @settings(max_examples=100)
     @given(st.sampled_from(places), VALUES)
     def check(place, value):
-        path = write(tmp_path / "m.dpbfn", changed(whole, place, value))
+        path = write(tmp_path / "m.dpbfn", changed(two_scales, place, value))
         try:
             found = read_description(path)
         except ModelError as error:
             assert str(error).startswith(str(path)) and len(str(error)) < len(str(path)) + 600
             return
         assert found.architecture == original.architecture and found.tile_px % 32 == 0
-        assert 0.01 <= found.resolution_m <= 30 and 0 < found.threshold < 1
+        for scale in (found, found.for_pixels(0.01)):
+            assert 0.01 <= scale.resolution_m <= 30 and 0 < scale.threshold < 1
 
     check()
 
@@ -193,3 +206,27 @@ def test_training_refuses_a_resolution_that_no_model_may_have(dataset, tmp_path,
     with pytest.raises(InputError, match=r"resolution must be from 0\.01 to 30 m"):
         dpbfn.train(dataset, tmp_path / "m.dpbfn", resolution_m=resolution_m)
     assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("place", "value", "cause"),
+    [
+        ("fine.resolution_m", math.nan, "from 0.01 to 30 m"),
+        ("fine.threshold", 2, "above 0 and below 1"),
+        *(("fine.coarsest_pixel_m", size, "between the two") for size in (0.1, 0.5, math.nan)),
+        ("fine.coarsest_pixel_m", GONE, "fine.coarsest_pixel_m is missing"),
+        ("surface", "yes", "surface must be true or false"),
+        ("surface", True, "do not match the surface"),
+    ],
+)
+def test_the_keys_of_format_2_have_limits(two_scales, tmp_path, place, value, cause):
+    spoilt = changed(two_scales, place.split("."), value)
+    assert cause in refusal(write(tmp_path / "m.dpbfn", spoilt))
+
+
+@pytest.mark.parametrize(
+    ("values", "cause"), [([math.inf] * 64, "NaN, infinity"), ([1] * 3, "match the fine scale")]
+)
+def test_a_fine_scales_weights_are_checked(two_scales, tmp_path, values, cause):
+    spoilt = two_scales | {FINE_FOLDER + WEIGHTS_PART: fine_weights(values)}
+    assert cause in refusal(write(tmp_path / "m.dpbfn", spoilt))
