@@ -136,9 +136,10 @@ def save_model(
 
 
 def _in_float16(network: DPBFN) -> dict[str, Tensor]:
+    most = 65504  # a larger variance would become infinite, and the file would be refused
     return {
-        name: (tensor.half() if tensor.is_floating_point() else tensor).cpu().contiguous()
-        for name, tensor in network.state_dict().items()
+        name: (one.clamp(-most, most).half() if one.is_floating_point() else one).cpu().contiguous()
+        for name, one in network.state_dict().items()
     }
 
 

@@ -182,10 +182,12 @@ def test_any_changed_description_gives_a_model_or_a_refusal(two_scales, tmp_path
     check()
 
 
-def test_the_largest_preset_is_within_the_limits(tmp_path):
+def test_what_is_saved_is_within_the_limits(tmp_path):
     architecture = replace(PRESETS["paper"], dcpa=False)
     description = replace(read_description(STORED), architecture=asdict(architecture))
-    save_model(tmp_path / "m.dpbfn", description, DPBFN(architecture))
+    network = DPBFN(architecture)
+    network.cnn.resnet.bn1.running_var[0] = 1e6  # more than float16 holds
+    save_model(tmp_path / "m.dpbfn", description, network)
     assert read_description(tmp_path / "m.dpbfn").architecture["widths"] == [256, 128, 64]
 
 
