@@ -15,14 +15,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import shapely
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.ndimage import gaussian_filter
+from scipy.ndimage import gaussian_filter, map_coordinates
 
 from ..geo.grid import Array, Grid, Window
 from ..inputs import DEFAULT_WIDTH_M
 from ..shared.events import Feedback
 from ..shared.levels import CERTAIN, NO_DATA
 from ..shared.offset import REACH_M, Offset
-from .paths import sample
 
 SPACING_M, CELL_M, MOST_CELLS, BLOCK_PX = 5, 250, 5000, 2048
 #: With less line than this on the imagery, nothing can be told.
@@ -51,8 +50,11 @@ class Shifts:
     cell_m: float = CELL_M
 
     def at(self, points: Array) -> Array:
-        places = (points - self.corner) / self.cell_m
-        return np.column_stack([sample(self.cells[..., axis], places) for axis in (0, 1)])
+        places = ((points - self.corner) / self.cell_m - 0.5).T[::-1]
+        axes = np.moveaxis(self.cells, 2, 0)
+        return np.column_stack(
+            [map_coordinates(one, places, order=1, mode="nearest") for one in axes]
+        )
 
     def onto_imagery(self, geometry: Any) -> Any:
         return shapely.transform(geometry, lambda points: points + self.at(points))
