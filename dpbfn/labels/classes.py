@@ -85,7 +85,8 @@ def column_of(fields: dict[str, Array], name: str) -> Iterable[Any] | None:
         return fields.get(name, columns[name.lower()])
     if names.TAGS_FIELD not in columns:
         return None
-    tag = re.compile(rf'"{re.escape(name)}"=>"((?:[^"\\]|\\.)*)"')
+    # As GDAL writes tags, or as JSON, which a database's tags become in a copy.
+    tag = re.compile(rf'"{re.escape(name)}"(?:=>|: ?)"((?:[^"\\]|\\.)*)"')
     found = (tag.search(text_of(tags)) for tags in columns[names.TAGS_FIELD])
     return [match and match[1].replace('\\"', '"') for match in found]
 

@@ -13,7 +13,7 @@ from rasterio.enums import ColorInterp
 from ..geo.grid import Array, Window
 from ..imagery.opening import open_raster, reading
 from ..imagery.writing import FORMAT_TAG
-from ..inputs import Labels
+from ..inputs import Classes, Labels
 from .mask_codes import colour_bands, hex_of, read_codes, rounded
 
 WIDER_THAN_ROADS = np.ones((31, 31), np.uint8)
@@ -24,7 +24,6 @@ MOST_CODES = 4096
 @dataclass
 class Census:
     label: str
-    is_ours: bool
     is_8bit: bool
     in_colour: bool
     nodata: int | None
@@ -40,9 +39,15 @@ class Census:
     deep_holes: int = 0
 
 
-def is_ours(dataset: Any) -> bool:
-    """A mask that we wrote needs no guessing."""
-    return FORMAT_TAG in dataset.tags() and dataset.count == 1 and dataset.scales[0] == 1
+def follows_rule(dataset: Any, labels: Labels) -> bool:
+    """A mask that we wrote needs no guessing, unless the user has chosen its classes."""
+    is_ours = FORMAT_TAG in dataset.tags() and dataset.count == 1 and dataset.scales[0] == 1
+    return not is_ours or labels.classes != Classes()
+
+
+def needs_rule(labels: Labels) -> bool:
+    with open_raster(labels.path, labels.label) as dataset:
+        return follows_rule(dataset, labels)
 
 
 def nodata_of(dataset: Any) -> int | None:
@@ -60,7 +65,6 @@ def census_of(labels: Labels) -> Census:
         table = dataset.colormap(1) if dataset.colorinterp[0] == ColorInterp.palette else {}
         census = Census(
             labels.label,
-            is_ours(dataset),
             dataset.dtypes[0] == "uint8",
             len(colour_bands(dataset)) > 1,
             nodata_of(dataset),

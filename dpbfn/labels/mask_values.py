@@ -13,7 +13,7 @@ from ..inputs import Classes, Labels
 from ..shared.errors import ClassesNeededError, InputError
 from . import NOT_ROAD, ROAD, UNLABELLED
 from .classes import VALUES
-from .mask_census import Census, census_of, is_unset
+from .mask_census import Census, census_of, is_unset, needs_rule
 from .mask_codes import BLUR, COLOUR, WHITE, codes_named, name_of, nearest, rgb_of, true_colours
 
 #: Masks with more road than this are the other way round.
@@ -51,14 +51,11 @@ class MaskRule:
 
 def find_rule(masks: Iterable[Labels]) -> MaskRule:
     """For masks that all have the same choice of classes."""
-    masks = list(masks)
-    return rule_for([census_of(mask) for mask in masks], masks[0].classes)
+    masks = list(filter(needs_rule, masks))
+    return rule_for([census_of(mask) for mask in masks], masks[0].classes) if masks else MaskRule()
 
 
 def rule_for(files: list[Census], choice: Classes) -> MaskRule:
-    files = [file for file in files if not file.is_ours]
-    if not files:
-        return MaskRule()
     chosen = _chosen(files, choice)
     counts, blurred = classes_in(files, list(chosen))
     values = dict.fromkeys(counts, NOT_ROAD) if blurred else {}

@@ -14,7 +14,7 @@ from ..imagery.resampling import resample
 from ..inputs import Labels, Pair
 from ..shared.errors import InputError
 from . import ROAD, UNLABELLED
-from .mask_census import is_ours, nodata_of
+from .mask_census import follows_rule, nodata_of
 from .mask_codes import read_codes
 from .mask_values import MaskRule
 
@@ -25,7 +25,7 @@ class MaskLabels(ExitStack):
         self._label, self._target = labels.label, grid
         with ExitStack() as opened:
             self._dataset = opened.enter_context(open_raster(labels.path, labels.label))
-            self._rule = MaskRule() if is_ours(self._dataset) else rule
+            self._rule = rule if follows_rule(self._dataset, labels) else MaskRule()
             self._grid = _place(self._dataset, labels, pair)
             self.push(opened.pop_all())
 

@@ -7,19 +7,17 @@ from qgis.gui import QgsFieldComboBox
 from qgis.PyQt.QtWidgets import QWidget
 
 from ...dpbfn.inputs import DEFAULT_WIDTH_M
-from ...dpbfn.shared.corrections_format import REVIEWED
-from ...dpbfn.shared.errors import InputError
+from ...dpbfn.shared.errors import ClassesNeededError, InputError
 from ..common import tr
 from ..layers import areas
 from ..layers.files import open_raster
-from ..layers.geometry import as_area
-from ..layers.imagery import ROLE, Resolution
+from ..layers.imagery import ROLE, ImagerySource, Resolution
 from ..layers.labels import LabelSource
-from ..operations.pairs import PairSource, area_of_corrections
-from ..project.corrections import Corrections
+from ..operations.pairs import Complete, PairSource, pair_source
 from ..project.records import MASK
 from ..workbench.bench import Workbench
 from . import widgets
+from .class_choice import ClassChoice
 from .consent import source_of
 
 IN_REVIEWED, IN_EXTENT, IN_VIEW, IN_POLYGONS = "reviewed", "extent", "view", "polygons"
@@ -43,6 +41,7 @@ class PairForm(QWidget):
             QgsFieldComboBox(), tr("A field with each road's width in metres, where it has one")
         )
         self.width_field.setAllowEmptyFieldName(True)
+        self.classes = ClassChoice(bench, self.imagery)
         self.area = widgets.choices(
             {
                 tr("My reviewed areas"): IN_REVIEWED,
@@ -61,6 +60,7 @@ class PairForm(QWidget):
         self._layout = layout = widgets.form(self)
         layout.addRow(tr("Imagery"), self.imagery)
         layout.addRow(tr("Labels"), self.labels)
+        layout.addRow(tr("What is road"), self.classes)
         layout.addRow(tr("Road width"), self._width_row)
         layout.addRow(tr("Labels are complete in"), widgets.row(self.area, self.polygons))
         self.list_layers()
@@ -85,23 +85,25 @@ class PairForm(QWidget):
             )
         library = self._bench.library
         corrections = library.corrections(library.key_of(imagery))
-        corrections = corrections if corrections and corrections.stamp else None
-        if layer is None and self.area.currentData() != IN_REVIEWED:
-            layer = self._result_mask(imagery)
-        complete = self._complete_area(imagery, layer, corrections)
-        needed = complete
-        if corrections is not None:
-            needed = complete.combine(area_of_corrections(corrections.path, imagery))
-        if (source := source_of(self._bench, imagery, needed, resolution)) is None:
-            return None
-        path = corrections and corrections.path
-        if layer is None:
-            return PairSource(source, None, None, path)
-        field = self.width_field.currentField() if _is_lines(layer) else None
-        labels = LabelSource(layer, self.width.value(), field or None)
-        # Corrections overrule labels on reviewed ground, which would leave nothing of this layer.
-        path = None if self.area.currentData() == IN_REVIEWED else path
-        return PairSource(source, labels, as_area(complete, imagery.crs()), path)
+        path = corrections.path if corrections and corrections.stamp else None
+        labels = None
+        if layer is not None:
+            field = self.width_field.currentField() if _is_lines(layer) else None
+            labels = LabelSource(layer, self.width.value(), field or None, self.classes.classes)
+        elif self.area.currentData() != IN_REVIEWED:
+            labels = LabelSource(self._result_mask(imagery))
+
+        def read(area: QgsGeometry) -> ImagerySource | None:
+            return source_of(self._bench, imagery, area, resolution)
+
+        return pair_source(imagery, labels, self._complete(imagery), path, read)
+
+    def ask_about(self, error: ClassesNeededError) -> bool:
+        """Lists the classes, if the error names this form's mask."""
+        layer = self.labels.currentLayer()
+        if is_named := isinstance(layer, QgsRasterLayer) and layer.name() in str(error):
+            self.classes.ask()
+        return is_named
 
     def _result_mask(self, imagery: QgsRasterLayer) -> QgsMapLayer:
         bench, library = self._bench, self._bench.library
@@ -119,9 +121,7 @@ class PairForm(QWidget):
         mask.setCustomProperty(ROLE, MASK)
         return mask
 
-    def _complete_area(
-        self, imagery: QgsRasterLayer, labels: QgsMapLayer | None, corrections: Corrections | None
-    ) -> QgsGeometry:
+    def _complete(self, imagery: QgsRasterLayer) -> QgsGeometry | Complete:
         kind = self.area.currentData()
         if kind == IN_VIEW:
             return areas.in_view(self._bench.iface.mapCanvas(), imagery)
@@ -129,20 +129,12 @@ class PairForm(QWidget):
             if self.polygons.currentLayer() is None:
                 raise InputError(tr("The project has no polygon layer. Choose another area."))
             return areas.of_layer(self.polygons.currentLayer(), imagery, selected=False)
-        if kind == IN_EXTENT:
-            return areas.of_extent(labels, imagery)
-        if corrections is None or not (reviewed := corrections.shapes(REVIEWED)):
-            raise InputError(
-                tr(
-                    "No area of {0} is marked as reviewed yet. Correct the roads in an area and "
-                    "mark it with the Reviewed tool, or choose a road layer as the labels."
-                ).format(imagery.name())
-            )
-        return areas.of_shapes(reviewed, corrections.crs, imagery, tr("The reviewed area"))
+        return Complete.IN_EXTENT if kind == IN_EXTENT else Complete.IN_REVIEWED
 
     def _on_labels(self, layer: QgsMapLayer | None) -> None:
         self.width_field.setLayer(layer if _is_lines(layer) else None)
         self.width_field.setField("")
+        self.classes.set_layer(layer)
         if self.area.currentData() in (IN_REVIEWED, IN_EXTENT):
             self.area.setCurrentIndex(
                 self.area.findData(IN_REVIEWED if layer is None else IN_EXTENT)
@@ -150,8 +142,10 @@ class PairForm(QWidget):
         self._show()
 
     def _show(self) -> None:
-        for widget in (self._width_row, self._layout.labelForField(self._width_row)):
-            widget.setVisible(_is_lines(self.labels.currentLayer()))
+        layer = self.labels.currentLayer()
+        for row, shown in ((self._width_row, _is_lines(layer)), (self.classes, layer is not None)):
+            row.setVisible(shown)
+            self._layout.labelForField(row).setVisible(shown)
         self.polygons.setVisible(self.area.currentData() == IN_POLYGONS)
 
 

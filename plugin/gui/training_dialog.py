@@ -11,7 +11,7 @@ from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtGui import QImage, QPixmap, QShowEvent
 from qgis.PyQt.QtWidgets import QDialog, QDialogButtonBox, QLabel, QVBoxLayout
 
-from ...dpbfn.shared.errors import DpbfnError
+from ...dpbfn.shared.errors import ClassesNeededError, DpbfnError
 from ...dpbfn.shared.events import Event, Notice, TrainingPoint
 from ...dpbfn.shared.operation import R
 from ...dpbfn.shared.results import LabelSummary, Training
@@ -38,6 +38,7 @@ class TrainingDialog(QDialog):
         self.job: Job | None = None
         self.result_of_training: Training | None = None
         self._is_training = False
+        self._notices: list[str] = []
         self.tabs, self.settings = LabelTabs(bench), TrainingSettings()
         self.curves, self.picture = Curves(), QLabel()
         self.picture.setAlignment(Qt.AlignmentFlag.AlignCenter)
@@ -144,6 +145,7 @@ class TrainingDialog(QDialog):
         self.job.failed.connect(self._on_failure)
         self.job.ended.connect(self._on_end)
         self.progress.follow(self.job)
+        self._notices = []
         for widget in (self.curves, self.picture, self.message):
             widget.clear()
         self.stop.setEnabled(True)
@@ -152,7 +154,8 @@ class TrainingDialog(QDialog):
     def _on_event(self, event: Event) -> None:
         if isinstance(event, Notice):
             log(event.text)
-            self.message.setText(event.text)
+            self._notices.append(event.text)
+            self.message.setText("\n".join(self._notices))
         elif isinstance(event, TrainingPoint):
             self.curves.add(event)
             if event.sample:
@@ -172,9 +175,8 @@ class TrainingDialog(QDialog):
             "{0:.2f} km² are labelled, and {1:.1%} of that is road (yellow). Dark ground is not "
             "used."
         )
-        self.message.setText(
-            summary.problem or amounts.format(summary.labelled_km2, summary.road_share)
-        )
+        text = summary.problem or amounts.format(summary.labelled_km2, summary.road_share)
+        self.message.setText("\n".join([text, *self._notices]))
 
     def _on_trained(self, result: Training) -> None:
         self.result_of_training = result
@@ -194,6 +196,8 @@ class TrainingDialog(QDialog):
 
     def _on_failure(self, error: DpbfnError) -> None:
         self.message.setText(str(error))
+        if isinstance(error, ClassesNeededError):
+            any(form.ask_about(error) for form in self.forms)
 
     def _on_end(self) -> None:
         self.job = None

@@ -6,12 +6,9 @@ from collections.abc import Iterable
 
 from qgis.core import (
     QgsCoordinateReferenceSystem,
-    QgsFeatureRequest,
     QgsGeometry,
-    QgsMapLayer,
     QgsPointXY,
     QgsRasterLayer,
-    QgsRectangle,
     QgsVectorLayer,
 )
 from qgis.gui import QgsMapCanvas
@@ -46,18 +43,6 @@ def of_layer(polygons: QgsVectorLayer, layer: QgsRasterLayer, selected: bool) ->
     return of_shapes((one.geometry() for one in features), polygons.crs(), layer, polygons.name())
 
 
-def of_extent(labels: QgsMapLayer, layer: QgsRasterLayer) -> QgsGeometry:
-    """From the features themselves: a layer's own extent may be stale, or ignore its filter."""
-    extent = labels.extent()
-    if isinstance(labels, QgsVectorLayer):
-        extent = QgsRectangle()
-        for feature in labels.getFeatures(QgsFeatureRequest().setNoAttributes()):
-            extent.combineExtentWith(feature.geometry().boundingBox())
-        if extent.isNull():
-            raise InputError(tr("{0} holds no features. Check its filter.").format(labels.name()))
-    return of_shapes([QgsGeometry.fromRect(extent)], labels.crs(), layer, labels.name())
-
-
 def of_shapes(
     shapes: Iterable[QgsGeometry],
     crs: QgsCoordinateReferenceSystem,
@@ -67,12 +52,13 @@ def of_shapes(
     parts = [_clipped(shape, crs, layer) for shape in map(polygonal, shapes) if not shape.isEmpty()]
     area = QgsGeometry.unaryUnion([part for part in parts if not part.isEmpty()])
     if area.isEmpty():
-        raise InputError(
-            tr("{0} covers none of {1}. Check its CRS, or choose another area.").format(
-                name, layer.name()
-            )
-        )
+        raise covers_none(name, layer.name())
     return area
+
+
+def covers_none(name: str, imagery_name: str) -> InputError:
+    text = tr("{0} covers none of {1}. Check its CRS, or choose another area.")
+    return InputError(text.format(name, imagery_name))
 
 
 def _clipped(
@@ -84,11 +70,21 @@ def _clipped(
         # Far from the layer, a shape may have no place in its CRS, or a false one. Clipping to
         # the layer first is safe only where the layer's own outline survives the journey.
         centre = reprojected(outline.centroid(), layer.crs(), crs)
+        shape = _turned(shape, crs, centre)
         returns = reprojected(there, crs, layer.crs()).area() / outline.area()
         if abs(returns - 1) < 0.01 and there.isGeosValid() and there.contains(centre):
             shape = polygonal(shape.intersection(there.buffer(there.length() / 1000, 1)))
         shape = _point_by_point(shape, crs, layer.crs())
-    return polygonal(polygonal(shape).intersection(outline))
+    return polygonal(polygonal(_turned(shape, layer.crs(), outline)).intersection(outline))
+
+
+def _turned(shape: QgsGeometry, crs: QgsCoordinateReferenceSystem, to: QgsGeometry) -> QgsGeometry:
+    """At the longitudes of `to`, as data may run from 0 to 360."""
+    if not crs.isGeographic() or to.isEmpty() or shape.isEmpty() or shape.boundingBoxIntersects(to):
+        return shape
+    shape, apart = QgsGeometry(shape), to.boundingBox().center() - shape.boundingBox().center()
+    shape.translate(360 * round(apart.x() / 360), 0)
+    return shape
 
 
 def _point_by_point(

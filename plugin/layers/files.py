@@ -43,6 +43,18 @@ def open_vector(path: Path, layer: str, name: str = "") -> QgsVectorLayer:
     return QgsVectorLayer(vector_uri(path, layer), name, "ogr", options)
 
 
+@contextmanager
+def opened_vector(path: Path, layer: str) -> Iterator[QgsVectorLayer]:
+    """Closed at the end, as Windows cannot move or delete an open file."""
+    opened = open_vector(path, layer)
+    try:
+        yield opened
+    finally:
+        # Reading features leaves a pooled connection open, which would outlive the layer.
+        opened.reload()
+        sip.delete(opened)
+
+
 def open_raster(path: Path, name: str = "") -> QgsRasterLayer:
     options = QgsRasterLayer.LayerOptions(loadDefaultStyle=False)
     options.skipCrsValidation = True
@@ -56,6 +68,7 @@ def new_table(
     columns: dict[str, QMetaType.Type],
     kind: Qgis.WkbType = Qgis.WkbType.NoGeometry,
     crs: QgsCoordinateReferenceSystem | None = None,
+    layer_options: tuple[str, ...] = (),
 ) -> Iterator[Callable[[list[Any], QgsGeometry], None]]:
     """Add a table to a GeoPackage, which may be new. Gives a function that adds a row."""
     fields, options = QgsFields(), QgsVectorFileWriter.SaveVectorOptions()
@@ -63,6 +76,7 @@ def new_table(
         fields.append(QgsField(column, holds))
     options.driverName, options.layerName = "GPKG", name
     options.datasourceOptions = ["VERSION=1.2"]  # an older GDAL warns of later ones
+    options.layerOptions = list(layer_options)
     if package.exists():
         options.actionOnExistingFile = (
             QgsVectorFileWriter.ActionOnExistingFile.CreateOrOverwriteLayer

@@ -1,70 +1,120 @@
-"""A project layer as the engine's `Labels`, with its filter and unsaved edits."""
+"""A project layer as the engine's `Labels` or `Lines`, with its filter and unsaved edits."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 from pathlib import Path
 
-from qgis.core import (
-    Qgis,
-    QgsFeatureRequest,
-    QgsMapLayer,
-    QgsRasterLayer,
-    QgsVariantUtils,
-    QgsVectorLayerFeatureSource,
-)
-from qgis.PyQt.QtCore import QMetaType
+from osgeo import gdal
+from qgis.core import QgsGeometry, QgsMapLayer, QgsRasterLayer, QgsRectangle
 
-from ...dpbfn.inputs import DEFAULT_WIDTH_M, FEATURE_ID_FIELD, Labels, Lines
+from ...dpbfn.inputs import DEFAULT_WIDTH_M, Area, Classes, Labels, Lines
+from ...dpbfn.shared.classes import fields_for
 from ...dpbfn.shared.errors import InputError
 from ...dpbfn.shared.events import Feedback
 from ..common import tr
-from .files import copy_file, new_table
-from .geometry import wkt_of
+from . import areas
+from .features import FeatureSnapshot, boxes_of, rough_extent
+from .files import copy_file
+from .geometry import as_area, wkt_of
 from .imagery import ROLE
-
-WIDTH_FIELD = "width"
 
 
 class LabelSource:
-    """Made on the main thread, as a snapshot; `labels` may run on any."""
+    """Made and placed on the main thread, as a snapshot. The other methods may run on any."""
 
     def __init__(
-        self, layer: QgsMapLayer, width_m: float = DEFAULT_WIDTH_M, width_field: str | None = None
+        self,
+        layer: QgsMapLayer,
+        width_m: float = DEFAULT_WIDTH_M,
+        width_field: str | None = None,
+        classes: Classes | None = None,
     ) -> None:
         if not layer.isValid():
             raise InputError(
                 tr("{0} cannot be read. Repair the layer's data source.").format(layer.name())
             )
-        self._crs, self._width_field = layer.crs(), width_field
-        self._labels = Labels(layer.source(), wkt_of(layer.crs()), width_m, name=layer.name())
-        self._features = None
+        self.name, self._crs = layer.name(), layer.crs()
+        self._labels = Labels(
+            layer.source(),
+            wkt_of(layer.crs()),
+            width_m,
+            width_field,
+            self.name,
+            classes=classes or Classes(),
+        )
+        self._features: FeatureSnapshot | None = None
+        self._near: list[QgsRectangle] | None = None
+        self._imagery_name = ""
+        #: For a mask with no georeference: its size, and the bounds that it is given.
+        self._unplaced_px: tuple[int, int] | None = None
+        self._bounds: QgsRectangle | None = None
         #: The mask of a run is deleted when an edit supersedes it.
         self._fleeting = layer.customProperty(ROLE) == "mask"
         if not isinstance(layer, QgsRasterLayer):
-            self._features = QgsVectorLayerFeatureSource(layer)
+            self._features, self._extent = FeatureSnapshot(layer), rough_extent(layer)
         elif layer.providerType() != "gdal":
             raise InputError(
-                tr("The mask {0} must be a file. Export it as a GeoTIFF.").format(layer.name())
+                tr("The mask {0} must be a file. Export it as a GeoTIFF.").format(self.name)
             )
+        else:
+            self._extent = layer.extent()
+            if self._extent == QgsRectangle(0, -layer.height(), layer.width(), 0):
+                self._unplaced_px = (layer.width(), layer.height())
 
-    def lines(self, path: Path, feedback: Feedback) -> Lines:
-        labels = self.labels(path, feedback)
-        return Lines(labels.path, labels.crs, name=labels.name)
+    def rough_area(self, imagery: QgsRasterLayer) -> QgsGeometry:
+        """The imagery within the labels' extent, and perhaps more. No feature is read."""
+        if self._unplaced_px is not None:
+            return areas.whole(imagery)
+        if self._extent.isNull():
+            raise self._holds_nothing()
+        return areas.of_shapes([QgsGeometry.fromRect(self._extent)], self._crs, imagery, self.name)
 
-    def labels(self, path: Path, feedback: Feedback) -> Labels:
-        """Vector features are written to `path`, a GeoPackage."""
-        if self._features is None:
-            if not self._fleeting:
-                return self._labels
-            copy_file(Path(self._labels.path), path.with_suffix(".tif"))
-            return replace(self._labels, path=str(path.with_suffix(".tif")))
-        columns = {FEATURE_ID_FIELD: QMetaType.Type.LongLong, WIDTH_FIELD: QMetaType.Type.QString}
-        with new_table(path, "labels", columns, Qgis.WkbType.Unknown, self._crs) as add:
-            for feature in self._features.getFeatures(QgsFeatureRequest()):
-                feedback.check()
-                width = feature[self._width_field] if self._width_field else None
-                shape = feature.geometry()
-                shape.convertToStraightSegment()
-                add([feature.id(), None if QgsVariantUtils.isNull(width) else str(width)], shape)
-        return replace(self._labels, path=str(path), width_field=self._width_field and WIDTH_FIELD)
+    def place(self, area: QgsGeometry, imagery: QgsRasterLayer, is_fetched: bool = False) -> None:
+        """From now on only the features near `area`, which is in the imagery's CRS, are read."""
+        self._imagery_name = imagery.name()
+        boxes = boxes_of(area, imagery.crs(), self._crs)
+        self._near = [box for box in boxes if box.intersects(self._extent)] or boxes[:1]
+        # The engine lays such a mask on the imagery's file, but gets only a part of a fetched one.
+        if is_fetched and self._unplaced_px == (imagery.width(), imagery.height()):
+            self._bounds = imagery.extent()
+            self._labels = replace(self._labels, crs=wkt_of(imagery.crs()))
+
+    def extent(self, feedback: Feedback, may_be_empty: bool = False) -> Area | None:
+        """Of the features, within the placed area. Raises if they lie somewhere else."""
+        if self._features is None or self._near is None:
+            return None
+        parts = [self._features.extent_in(box, feedback) for box in self._near]
+        if any(part is None for part in parts):
+            if may_be_empty:
+                return None
+            raise self._holds_nothing()
+        extent = QgsRectangle()
+        for part in parts:
+            extent.combineExtentWith(part)
+        if extent.isNull():
+            raise areas.covers_none(self.name, self._imagery_name)
+        return as_area(QgsGeometry.fromRect(extent), self._crs)
+
+    def lines(self, path: Path, feedback: Feedback, all_fields: bool = False) -> Lines:
+        labels = self.labels(path, feedback, all_fields)
+        return Lines(labels.path, labels.crs, name=labels.name, classes=labels.classes)
+
+    def labels(self, path: Path, feedback: Feedback, all_fields: bool = False) -> Labels:
+        """Vector features are written to `path`, a GeoPackage, and a mask may be put beside it."""
+        labels = self._labels
+        if self._features is not None:
+            fields = None if all_fields else fields_for(labels.classes, labels.width_field)
+            self._features.copy(path, fields, self._near, feedback)
+        elif self._fleeting:
+            copy_file(Path(labels.path), path := path.with_suffix(".tif"))
+        elif (box := self._bounds) is not None:
+            (path := path.with_suffix(".vrt")).parent.mkdir(parents=True, exist_ok=True)
+            corners = (box.xMinimum(), box.yMaximum(), box.xMaximum(), box.yMinimum())
+            gdal.Translate(str(path), labels.path, outputBounds=corners)
+        else:
+            return labels
+        return replace(labels, path=str(path))
+
+    def _holds_nothing(self) -> InputError:
+        return InputError(tr("{0} holds no features. Check its filter.").format(self.name))

@@ -20,7 +20,9 @@ from ..common import tr
 from ..layers import styles
 from ..layers.labels import LabelSource
 from ..operations.scratch import scratch_folder
-from .base import SOURCES, Algorithm, Values, style_on_load
+from .base import Algorithm
+from .outputs import fill_sink, style_on_load
+from .parameters import SOURCES, Values
 
 
 class CompareRoads(Algorithm):
@@ -77,7 +79,7 @@ class CompareRoads(Algorithm):
             result = self.engine.run(
                 Compare(found, existing, str(path), tolerance_m, self._coverage), feedback
             )
-            output = self.fill_sink(values, "OUTPUT", context, path, COMPARISON_LAYER)
+            output = fill_sink(self, values, "OUTPUT", context, path, COMPARISON_LAYER)
         style_on_load(context, output, styles.comparison)
         totals = {
             "MATCHED_KM": result.matched_km,

@@ -25,10 +25,12 @@ from ..layers import styles
 from ..layers.files import deliver_raster
 from ..operations.extraction import resolution_of
 from ..operations.scratch import scratch_folder
-from .base import Algorithm, Values, style_on_load
+from .outputs import style_on_load
+from .pairs import PairAlgorithm
+from .parameters import Values
 
 
-class EvaluateRoads(Algorithm):
+class EvaluateRoads(PairAlgorithm):
     def name(self) -> str:
         return "evaluate"
 

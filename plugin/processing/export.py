@@ -21,7 +21,9 @@ from ..layers import styles
 from ..layers.imagery import ImagerySource
 from ..operations.exports import derive_from_corrections, export_dataset, refuse_open_files
 from ..operations.pairs import area_of_corrections
-from .base import SOURCES, Algorithm, Values, style_on_load
+from .base import Algorithm
+from .outputs import style_on_load
+from .parameters import SOURCES, Values
 
 STYLES = {"MASK": styles.mask, "CENTRELINES": styles.centrelines, "POLYGONS": styles.polygons}
 

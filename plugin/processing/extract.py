@@ -24,7 +24,9 @@ from ..layers import styles
 from ..layers.files import deliver_raster
 from ..layers.imagery import ImagerySource
 from ..operations.extraction import extract, resolution_of
-from .base import SOURCES, Algorithm, Values, style_on_load
+from .base import Algorithm
+from .outputs import fill_sink, style_on_load
+from .parameters import SOURCES, Values
 
 
 class ExtractRoads(Algorithm):
@@ -128,8 +130,8 @@ class ExtractRoads(Algorithm):
                 ("POLYGONS", POLYGONS_LAYER, styles.polygons),
             ):
                 if values.get(name) is not None:
-                    outputs[name] = self.fill_sink(
-                        values, name, context, Path(str(result.roads)), table
+                    outputs[name] = fill_sink(
+                        self, values, name, context, Path(str(result.roads)), table
                     )
                     style_on_load(context, outputs[name], style)
         feedback.emit(Notice(str(result)))

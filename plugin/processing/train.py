@@ -15,7 +15,6 @@ from qgis.core import (
     QgsProcessingParameterRasterLayer,
 )
 
-from ...dpbfn.inputs import Dataset
 from ...dpbfn.requests import IMAGENET, Train
 from ...dpbfn.shared.description import SUFFIX
 from ...dpbfn.shared.errors import InputError
@@ -23,12 +22,13 @@ from ...dpbfn.shared.events import Feedback, Notice
 from ...dpbfn.shared.staging import refuse_existing
 from ..common import NAME, tr
 from ..operations import training
-from .base import Algorithm, Values
+from .pairs import PairAlgorithm
+from .parameters import Values
 
 PRESETS = (None, "fast", "paper")
 
 
-class TrainModel(Algorithm):
+class TrainModel(PairAlgorithm):
     def name(self) -> str:
         return "train"
 
@@ -93,10 +93,7 @@ class TrainModel(Algorithm):
         if values.get("INPUT") is not None:
             self._sources.append(self.pair(values, context, resolution))
         if folder := self.text(values, "DATASET", context):
-            pixel_m = self.number(values, "PIXEL_SIZE", context)
-            width_m = self.parameterAsDouble(values, "WIDTH", context)
-            folder = str(Path(folder).absolute())
-            self._sources.append(Dataset(folder, pixel_size_m=pixel_m, width_m=width_m))
+            self._sources.append(self.dataset(values, context, folder))
         if not self._sources:
             raise InputError(tr("Choose imagery with labels, or a dataset folder."))
         output = Path(self.parameterAsFileOutput(values, "OUTPUT", context))

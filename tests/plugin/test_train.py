@@ -168,7 +168,7 @@ def test_labels_that_cannot_be_used_are_explained_before_training(
     true_lines.startEditing()
     true_lines.changeAttributeValue(9, 1, "wide")
     form.width_field.setField("w")
-    assert 'In true roads, the width of feature 9 is "wide"' in preview()
+    assert '"wide", in feature 9 of true roads' in preview()
     true_lines.rollBack()
     true_lines.setCrs(type(imagery.crs())("EPSG:32620"))
     assert "covers none of scene" in preview()

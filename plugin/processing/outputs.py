@@ -1,0 +1,68 @@
+"""Handing the engine's layers to Processing: filling sinks, and styling what is loaded."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any, Callable
+
+from qgis.core import (
+    QgsFeatureSink,
+    QgsMapLayer,
+    QgsProcessingAlgorithm,
+    QgsProcessingContext,
+    QgsProcessingLayerPostProcessorInterface,
+)
+from qgis.PyQt import sip
+
+from ...dpbfn.shared.errors import InputError
+from ..layers.files import opened_vector
+from ..layers.imagery import ROLE
+from .parameters import Values
+
+
+def fill_sink(
+    algorithm: QgsProcessingAlgorithm,
+    values: Values,
+    name: str,
+    context: QgsProcessingContext,
+    package: Path,
+    table: str,
+) -> str:
+    """Copy one of the engine's layers to wherever, and in whatever format, the user chose."""
+    with opened_vector(package, table) as layer:
+        sink, target = algorithm.parameterAsSink(
+            values, name, context, layer.fields(), layer.wkbType(), layer.crs()
+        )
+        fast = QgsFeatureSink.Flag.FastInsert
+        if sink is None or not sink.addFeatures(layer.getFeatures(), fast):
+            raise InputError(algorithm.invalidSinkError(values, name))
+    return target
+
+
+class _Styler(QgsProcessingLayerPostProcessorInterface):
+    #: QGIS calls a styler after its algorithm is gone, and needs the Python object to be alive.
+    waiting: set[_Styler] = set()  # noqa: RUF012
+
+    def __init__(self, style: Callable[[Any], None], role: str | None) -> None:
+        super().__init__()
+        self._style, self._role = style, role
+        # Those whose layer was never loaded are deleted with their context.
+        self.waiting.difference_update([one for one in list(self.waiting) if sip.isdeleted(one)])
+        self.waiting.add(self)
+
+    def postProcessLayer(self, layer: QgsMapLayer, context: Any, feedback: Any) -> None:
+        self.waiting.discard(self)
+        self._style(layer)
+        if self._role:
+            layer.setCustomProperty(ROLE, self._role)
+
+
+def style_on_load(
+    context: QgsProcessingContext,
+    output: str,
+    style: Callable[[Any], None],
+    role: str | None = None,
+) -> None:
+    """A `role` keeps a raster from being taken for imagery."""
+    if context.willLoadLayerOnCompletion(output):
+        context.layerToLoadOnCompletionDetails(output).setPostProcessor(_Styler(style, role))
