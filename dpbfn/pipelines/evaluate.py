@@ -36,8 +36,8 @@ from ..shared.levels import CERTAIN, NO_DATA
 from ..shared.results import Evaluation, Scores
 from ..shared.staging import refuse_existing, staged
 
-#: Routes are compared within blocks of this size.
-BLOCK_PX = 3000
+#: Routes are compared within blocks of this size, or less where memory calls for it.
+BLOCK_M, MOST_BLOCK_PX = 3000, 5000
 REPORT_FILE = "report.html"
 Blocks = Iterator[tuple[Window, Array]]
 
@@ -74,7 +74,8 @@ def evaluate(request: Evaluate, feedback: Feedback) -> Evaluation:
             stack.enter_context(predictor)
         scorer = _Scorer(threshold, feedback, bridges=not request.masks)
         for index, labelled in enumerate(labelled_scenes(pairs, resolution_m, feedback)):
-            blocks = labelled.blocks(BLOCK_PX)
+            block_px = round(BLOCK_M / min(labelled.scene.grid.pixel_m))
+            blocks = labelled.blocks(min(block_px, MOST_BLOCK_PX))
             with closing(find(labelled.scene, blocks)) as found:  # type: ignore[type-var]
                 for done, _ in enumerate(
                     scorer.add(labelled, found, scratch and scratch / names[index]), 1

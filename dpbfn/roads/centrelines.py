@@ -6,30 +6,34 @@ import math
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from itertools import groupby
 
 import cv2
 import numpy as np
 
-from ..geo.grid import Window
+from ..geo.grid import Array, Window
 from ..labels import NOT_ROAD, ROAD
 from ..shared.events import Feedback
 from ..shared.levels import CERTAIN, NO_DATA
-from . import bridging, cleaning, ends, smoothing
+from . import bridging, carriageways, cleaning, ends, smoothing, surface, touching, trails
 from .graph import Graph
-from .paths import Paths
+from .islands import fill_pinholes
+from .lines import pixel_side_m
+from .paths import STATION_M, Paths
 from .pieces import Piece, join, split_at
 from .rasters import Raster
-from .skeleton import fill_pinholes, skeleton_graph
+from .skeleton import skeleton_graph
 from .source import Evidence, RoadSource
 
 BLOCK_PX = 2048
-#: Wider than the longest bridge and what it depends on, so that neighbours agree at a border.
-MARGIN_M = 128
+#: An edit changes lines only this far away: the longest trail, and the road that earned it.
+INFLUENCE_M = trails.LONGEST_M + trails.BEHIND_M
+#: Each block sees all that its lines depend on, so that neighbours agree at a border.
+MARGIN_M = INFLUENCE_M
 #: The mask is continued this far past the raster's edge, so that lines run right up to it.
 RUN_OUT_M = 16
-#: An edit changes lines only this far away: a bridge, and the dead end that it starts from.
-INFLUENCE_M = 128
+NARROWEST_BRIDGE_M = 3
 THREADS = 2
 
 
@@ -60,7 +64,7 @@ def pieces_in(source: RoadSource, window: Window) -> list[Piece]:
 
 def _in_threads(source: RoadSource, blocks: list[Window], bridges: bool) -> Iterator[list[Piece]]:
     """Only this thread reads. More threads would just wait for the interpreter lock."""
-    whole, pixel_m = source.grid.window, math.sqrt(math.prod(source.grid.pixel_m))
+    whole, pixel_m = source.grid.window, pixel_side_m(source.grid)
     started: deque[Future[list[Piece]]] = deque()
     with ThreadPoolExecutor(THREADS) as pool:
         for block in blocks:
@@ -75,45 +79,56 @@ def _in_threads(source: RoadSource, blocks: list[Window], bridges: bool) -> Iter
 def _vectorise(
     evidence: Evidence, window: Window, whole: Window, pixel_m: float, bridges: bool
 ) -> list[Piece]:
-    around = window.grown(math.ceil(MARGIN_M / pixel_m))
-    context = around.clipped(whole)
     if not (evidence.mask == ROAD).any():
         return []
+    around = window.grown(math.ceil(MARGIN_M / pixel_m))
     frame = around.clipped(whole.grown(math.ceil(RUN_OUT_M / pixel_m)))
-    rims = (
-        context.row - frame.row,
-        frame.bottom - context.bottom,
-        context.col - frame.col,
-        frame.right - context.right,
-    )
-    mask, levels, decided = (
-        cv2.copyMakeBorder(array.view(np.uint8), *rims, cv2.BORDER_REPLICATE)
-        for array in (evidence.mask, evidence.probability, evidence.decided)
-    )
-    missing = mask == NO_DATA
-    levels[missing] = 0
-    probability = Raster(levels, pixel_m)
-    road = fill_pinholes((mask == ROAD).view(np.uint8), pixel_m)
+    framed = partial(_framed, window=around.clipped(whole), frame=frame, pixel_m=pixel_m)
+    missing = evidence.mask == NO_DATA
+    probability = framed(evidence.probability * ~missing)
+    road = fill_pinholes(framed(evidence.mask == ROAD))
     distances_px = cv2.distanceTransform(road, cv2.DIST_L2, cv2.DIST_MASK_5)
     # A mask that is all road has no kerb, and so an infinite clearance.
-    clearance = Raster(np.minimum(distances_px * pixel_m, MARGIN_M), pixel_m)
+    clearance = Raster(np.minimum(distances_px, MARGIN_M / pixel_m) * pixel_m, pixel_m)
     graph = skeleton_graph(road, pixel_m)
     cleaning.prune(graph, clearance)
     cleaning.merge_junctions(graph, clearance)
     graph = smoothing.smoothed(graph, clearance)
-    ends.straighten(graph, clearance, Raster(missing.view(np.uint8), pixel_m))
+    carriageways.unpinch(graph, clearance)
+    ends.straighten(graph, clearance, framed(missing))
     if bridges:
-        barred = missing | (decided.view(bool) & (mask == NOT_ROAD))
-        bridging.bridge(graph, probability, Raster(barred.view(np.uint8), pixel_m))
+        barred = framed(missing | (evidence.decided & (evidence.mask == NOT_ROAD)))
+        bridging.bridge(graph, probability, evidence.level, barred)
     cleaning.prune_faint(graph, probability, evidence.level)
-    cleaning.drop_specks(graph, Raster(decided, pixel_m), clearance)
-    return _measured(graph, window, frame, probability, clearance)
+    cleaning.drop_specks(graph, framed(evidence.decided), clearance)
+    touching.clip(graph, whole.shifted(-frame.col, -frame.row), pixel_m)
+    touching.join_near_ends(graph)
+    paved = None
+    if evidence.surface is not None:
+        paved = framed(surface.corrected(evidence, evidence.surface))
+    return _measured(graph, window, frame, probability, clearance, paved)
+
+
+def _framed(values: Array, window: Window, frame: Window, pixel_m: float) -> Raster:
+    """A window's values, with its edges repeated out to `frame`."""
+    rims = (
+        window.row - frame.row,
+        frame.bottom - window.bottom,
+        window.col - frame.col,
+        frame.right - window.right,
+    )
+    return Raster(cv2.copyMakeBorder(values.view(np.uint8), *rims, cv2.BORDER_REPLICATE), pixel_m)
 
 
 def _measured(
-    graph: Graph, window: Window, frame: Window, probability: Raster, clearance: Raster
+    graph: Graph,
+    window: Window,
+    frame: Window,
+    probability: Raster,
+    clearance: Raster,
+    paved: Raster | None,
 ) -> list[Piece]:
-    """The graph and the arrays are those of `frame`."""
+    """The graph and the rasters are those of `frame`."""
     local, pixel_m = window.shifted(-frame.col, -frame.row), clearance.pixel_m
     parts = [
         (edge, points, cut)
@@ -123,18 +138,21 @@ def _measured(
     ]
     if not parts:
         return []
-    stations = Paths.of([points * pixel_m for _, points, _ in parts]).resampled(2)
-    widths = np.maximum(
-        1, 2 * stations.medians(smoothing.half_widths(stations, clearance)) / pixel_m
-    )
+    lines = Paths.of([points * pixel_m for _, points, _ in parts])
+    stations = lines.resampled(STATION_M)
+    widths_m = np.maximum(pixel_m, 2 * stations.medians(smoothing.half_widths(stations, clearance)))
     # A bridge has no kerbs: it is as wide as the roads that it joins.
     nodes = np.array([(edge.start, edge.end) for edge, _, _ in parts])
-    spans = np.maximum(3, clearance.at(nodes).sum(1)) / pixel_m
+    spans_m = np.maximum(NARROWEST_BRIDGE_M, clearance.at(nodes).sum(1))
+    widths_m = np.where([edge.bridged for edge, _, _ in parts], spans_m, widths_m)
+    if paved is not None:
+        true_m = surface.widths_m(lines, paved, clearance)
+        widths_m = np.where(np.isnan(true_m), widths_m, true_m)
     confidences = stations.means(probability.at(stations.points)) / CERTAIN
     corner = np.array([frame.col, frame.row])
     return [
-        Piece(points + corner, span if edge.bridged else width, confidence, edge.bridged, cut)
-        for (edge, points, cut), width, span, confidence in zip(
-            parts, widths.tolist(), spans.tolist(), confidences.tolist(), strict=True
+        Piece(points + corner, width_m / pixel_m, confidence, edge.bridged, cut)
+        for (edge, points, cut), width_m, confidence in zip(
+            parts, widths_m.tolist(), confidences.tolist(), strict=True
         )
     ]

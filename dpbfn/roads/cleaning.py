@@ -12,7 +12,7 @@ import numpy as np
 from ..geo.grid import Array
 from ..shared.levels import CERTAIN
 from .graph import Edge, Graph, Node
-from .paths import Paths
+from .paths import STATION_M, Paths
 from .rasters import Raster
 
 #: A dead end must reach this many half-widths from its junction, and this far past the kerb.
@@ -22,6 +22,7 @@ SHORTEST_NETWORK_M = 25
 #: A line is faint while its confidence is less than this far from the threshold to certainty.
 FAINT_BELOW = 0.6
 LONGEST_FAINT_M = 50
+FAINT_ROUNDS = 3
 #: Two arms that are this straight across a crossing are one road.
 STRAIGHT_COSINE = 0.94
 
@@ -31,19 +32,21 @@ def prune(graph: Graph, clearance: Raster) -> None:
         for edge in graph:
             if edge.start == edge.end and edge.length < SHORTEST_LOOP_M:
                 graph.remove(edge)
-        spurs = [edge for edge in graph if _is_spur(graph, edge, clearance)]
+        spurs = [edge for edge in graph.loose() if _is_spur(graph, edge, clearance)]
         for edge in sorted(spurs, key=lambda spur: (spur.length, spur.start)):
             # Of a forked end, the longer prong stays, as the road's own end.
             if max(graph.degree(edge.start), graph.degree(edge.end)) > 2:
                 graph.remove(edge)
         graph.dissolve()
+        if not spurs:
+            break
 
 
 def _is_spur(graph: Graph, edge: Edge, clearance: Raster) -> bool:
-    tip, root = sorted((edge.start, edge.end), key=graph.degree)
-    if graph.degree(tip) != 1 or graph.degree(root) < 3:
-        return False
-    return edge.length < SPUR_FACTOR * clearance.under(root) + SPUR_EXTRA_M
+    """`edge` starts or ends at a dead end."""
+    root = edge.end if graph.degree(edge.start) == 1 else edge.start
+    longest = SPUR_FACTOR * clearance.under(root) + SPUR_EXTRA_M
+    return graph.degree(root) > 2 and edge.length < longest
 
 
 def merge_junctions(graph: Graph, clearance: Raster) -> None:
@@ -70,12 +73,7 @@ def merge_junctions(graph: Graph, clearance: Raster) -> None:
         if len(joined) == 2 or np.ptp(joined, axis=0).max() < 3 * widest:
             members.update(dict.fromkeys(joined, joined))
             graph.remove(edge)
-    centres = {node: np.mean(sorted(group), axis=0) for node, group in members.items()}
-    for edge in graph:
-        if edge.start in centres or edge.end in centres:
-            start, end = centres.get(edge.start, edge.start), centres.get(edge.end, edge.end)
-            graph.remove(edge)
-            graph.add(Edge(np.vstack([start, edge.points[1:-1], end])))
+    graph.move({node: np.mean(sorted(group), axis=0) for node, group in members.items()})
     graph.dissolve()
 
 
@@ -108,18 +106,16 @@ def _crossings(graph: Graph, links: dict[Edge, float]) -> list[Edge]:
 def prune_faint(graph: Graph, probability: Raster, level: int) -> None:
     """Remove short dead ends that barely pass `level`, and bridges that then lead nowhere."""
     sure = level + FAINT_BELOW * (CERTAIN - level)
-    for _ in range(2):
-        loose = [
-            edge
-            for edge in graph
-            if edge.length < LONGEST_FAINT_M
-            and 1 in (graph.degree(edge.start), graph.degree(edge.end))
-        ]
+    for _ in range(FAINT_ROUNDS):
+        loose = [edge for edge in graph.loose() if edge.length < LONGEST_FAINT_M]
         if not loose:
             break
-        stations = Paths.of([edge.points for edge in loose]).resampled(2)
+        stations = Paths.of([edge.points for edge in loose]).resampled(STATION_M)
         for edge in compress(loose, stations.means(probability.at(stations.points)) < sure):
             graph.remove(edge)
+        while dangling := [edge for edge in graph.loose() if edge.bridged]:
+            for edge in dangling:
+                graph.remove(edge)
     graph.dissolve()
 
 

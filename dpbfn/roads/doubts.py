@@ -43,7 +43,7 @@ def doubtful_places(pieces: Sequence[Piece], source: RoadSource) -> list[Doubtfu
             doubt = min(1, 1 - margin / FAINT_BELOW)
             places.append(DoubtfulPath("faint", piece.points, piece.width_px, doubt))
     headings = graph.dead_ends()
-    for start, end, angle, _ in facing(headings, LONGEST_GAP_M) if headings else ():
+    for start, end, angle in facing(headings, LONGEST_GAP_M) if headings else ():
         width = (widths[graph.at[start][0]] + widths[graph.at[end][0]]) / 2
         doubt = math.cos(angle) * (1 - 0.6 * math.dist(start, end) / LONGEST_GAP_M)
         places.append(DoubtfulPath("gap", np.array([start, end]) / pixel_m, width, doubt))

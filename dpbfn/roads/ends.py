@@ -6,7 +6,7 @@ import numpy as np
 
 from ..geo.grid import Array
 from .graph import Edge, Graph
-from .paths import Paths, distances_along
+from .paths import Paths
 from .rasters import Raster
 
 #: A road's half-width is judged over this much of its end.
@@ -41,9 +41,7 @@ def straighten(graph: Graph, clearance: Raster, missing: Raster) -> None:
     ends = roots + np.where(to_no_data, on_road, as_before)[:, None] * ahead
     for number in np.flatnonzero((hook > 0) | to_no_data):
         (edge,) = graph.at[tips[number]]
-        points = edge.leaving(tips[number])
-        kept = points[distances_along(points) > cut[number]]
-        if len(kept):
+        if len(kept := edge.beyond(tips[number], cut[number])):
             graph.remove(edge)
             graph.add(Edge(np.vstack([ends[number], roots[number], kept])))
 

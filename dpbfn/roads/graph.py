@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -29,6 +29,11 @@ class Edge:
 
     def leaving(self, node: Node) -> Array:
         return self.points if node == self.start else self.points[::-1]
+
+    def beyond(self, node: Node, distance: float) -> Array:
+        """The points that lie more than `distance` along the edge from `node`."""
+        points = self.leaving(node)
+        return points[distances_along(points) > distance]
 
 
 class Graph:
@@ -68,17 +73,38 @@ class Graph:
             if not self.at[node]:
                 del self.at[node]
 
+    def move(self, places: Mapping[Node, Node | Array]) -> None:
+        """Move nodes, with the ends of their edges. Nodes that come to one place become one."""
+        for edge in dict.fromkeys(edge for node in places for edge in self.at.get(node, ())):
+            start, end = places.get(edge.start, edge.start), places.get(edge.end, edge.end)
+            self.remove(edge)
+            self.add(Edge(np.vstack([start, edge.points[1:-1], end]), edge.bridged))
+
+    def node_on(self, edge: Edge, distance: float, snap: float) -> Node:
+        """A node `distance` along an edge: an end that is within `snap`, or else a new one."""
+        if min(distance, edge.length - distance) < snap:
+            return edge.start if 2 * distance < edge.length else edge.end
+        along = distances_along(edge.points)
+        place = [np.interp(distance, along, axis) for axis in edge.points.T]
+        before = Edge(np.vstack([edge.points[along < distance - 1e-6], place]), edge.bridged)
+        self.remove(edge)
+        self.add(before)
+        self.add(Edge(np.vstack([place, edge.points[along > distance + 1e-6]]), edge.bridged))
+        return before.end
+
     def dissolve(self) -> None:
         """Join the edges wherever just two of one kind meet."""
-        for node in list(self.at):
-            if self.degree(node) != 2:
-                continue
+        for node in [node for node, edges in self.at.items() if len(edges) == 2]:
             first, second = self.at[node]
             if first is not second and first.bridged == second.bridged:
                 self.remove(first)
                 self.remove(second)
                 points = np.concatenate([first.leaving(node)[::-1], second.leaving(node)[1:]])
                 self.add(Edge(points, first.bridged, first.length + second.length))
+
+    def loose(self) -> list[Edge]:
+        """The edges that have a dead end."""
+        return list({edges[0]: None for edges in self.at.values() if len(edges) == 1})
 
     def dead_ends(self, shortest: float = 0) -> dict[Node, Array]:
         """Each one's unit vector, pointing on past the end."""

@@ -12,6 +12,9 @@ import shapely
 
 from ..geo.grid import Array
 
+#: Rasters are read this often along a line.
+STATION_M = 2
+
 
 class Paths:
     """`points` (N, 2) holds the paths end to end; `sizes` says how many points each has."""

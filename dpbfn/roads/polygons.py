@@ -1,7 +1,8 @@
-"""Road surfaces as polygons that follow the mask's pixels exactly."""
+"""Road surfaces as polygons that follow the pixels exactly."""
 
 from __future__ import annotations
 
+import math
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +12,11 @@ from rasterio.features import shapes
 
 from ..geo.grid import Array, Window, apply
 from ..geo.vector_writing import FeatureWriter
-from ..labels import ROAD
 from ..shared.events import Feedback
 from ..shared.outputs import POLYGONS_LAYER
+from .lines import pixel_side_m
 from .source import RoadSource
+from .surface import CONTEXT_M, road_surface
 
 #: A road network is one connected surface, too large for a GIS to draw as one polygon.
 POLYGON_PX = 1024
@@ -31,11 +33,13 @@ def outlines(chosen: Array, window: Window) -> Array:
 
 
 def write_polygons(path: Path, source: RoadSource, feedback: Feedback) -> None:
-    grid = source.grid
+    grid, pixel_m = source.grid, pixel_side_m(source.grid)
     writer = FeatureWriter(path, POLYGONS_LAYER, "Polygon", {"area_m2": float}, grid.crs)
     blocks = list(grid.window.blocks(POLYGON_PX))
     for index, block in enumerate(blocks):
         feedback.progress("Drawing polygons", index / len(blocks))
-        polygons = outlines(source.read(block).mask == ROAD, block)
+        around = block.grown(math.ceil(CONTEXT_M / pixel_m)).clipped(grid.window)
+        covered = road_surface(source.read(around), pixel_m)[block.within(around)]
+        polygons = outlines(np.ascontiguousarray(covered), block)
         writer.add(grid.to_map(polygons), (shapely.area(polygons) * grid.pixel_km2 * 1e6).round(1))
     writer.close()

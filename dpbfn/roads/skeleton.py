@@ -2,26 +2,12 @@
 
 from __future__ import annotations
 
-import cv2
 import numpy as np
 from skimage.morphology import skeletonize
 
 from ..geo.grid import Array
 from .graph import Graph
 from .paths import Paths
-
-#: Smaller holes are cars and shadows, and would each become a loop.
-SMALLEST_ISLAND_M2 = 60
-
-
-def fill_pinholes(road: Array, pixel_m: float) -> Array:
-    """uint8 0/1 -> the same."""
-    outlines, family = cv2.findContours(road, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
-    filled = road.copy()
-    for index, outline in enumerate(outlines):
-        if family[0, index, 3] >= 0 and cv2.contourArea(outline) * pixel_m**2 < SMALLEST_ISLAND_M2:
-            cv2.fillPoly(filled, [outline], (1,))
-    return filled
 
 
 def skeleton_graph(road: Array, pixel_m: float) -> Graph:

@@ -16,6 +16,8 @@ PROBE_PX = 1.5
 #: Thinning bends a path within this many half-widths of a junction.
 JUNCTION_REACH = 1.4
 HEADING_M = 8
+#: A tight curve, such as a roundabout, does not point at its junction. This is a cosine.
+STRAIGHT = 0.985
 
 
 def smoothed(graph: Graph, clearance: Raster) -> Graph:
@@ -28,6 +30,8 @@ def smoothed(graph: Graph, clearance: Raster) -> Graph:
     nodes, node_of = np.unique(paths.points[ends], axis=0, return_inverse=True)
     node_of, radius = node_of.ravel(), clearance.at(nodes)
     bent_m = np.where(np.bincount(node_of) > 2, JUNCTION_REACH * radius, 0)[node_of].reshape(2, -1)
+    # A short line keeps its middle, or a small roundabout would become a triangle.
+    bent_m = np.minimum(bent_m, paths.lengths / 3)
     along, points = paths.along, paths.points.copy()
     keep = (along > bent_m[0][paths.owner]) & (along < (paths.lengths - bent_m[1])[paths.owner])
     keep[ends], points[ends] = True, _meeting_points(paths, nodes, node_of, clearance)[node_of]
@@ -64,7 +68,8 @@ def _meeting_points(paths: Paths, nodes: Array, node_of: Array, clearance: Raste
     near = np.where(degree > 2, JUNCTION_REACH * radius + 1, 3)[node_of]
     heading = paths.heading(arm, near, near + HEADING_M, from_end)
     sideways = np.eye(2) - heading[:, :, None] * heading[:, None, :]
-    sideways[(paths.lengths[arm] < 2 * near + 2) | (degree[node_of] == 2)] = 0
+    curved = (heading * paths.heading(arm, near, near + HEADING_M / 2, from_end)).sum(1) < STRAIGHT
+    sideways[(paths.lengths[arm] < 2 * near + 2) | (degree[node_of] == 2) | curved] = 0
     # A weak pull to the node itself settles arms that are all parallel.
     pulls, total = np.tile(0.1 * np.eye(2), (len(nodes), 1, 1)), 0.1 * nodes[..., None]
     np.add.at(pulls, node_of, sideways)

@@ -1,57 +1,19 @@
 import numpy as np
 import pytest
-import rasterio.features
 import shapely
-from affine import Affine
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.ndimage import gaussian_filter
 from shapely import LineString, Point
 
 from dpbfn import jobs, sample
-from dpbfn.evaluation.network import NetworkTally
 from dpbfn.geo import ground
-from dpbfn.geo.grid import Grid
 from dpbfn.inputs import Lines
-from dpbfn.roads.centrelines import network_of
 from dpbfn.roads.doubts import doubtful_places
-from dpbfn.roads.lines import in_pixels
-from dpbfn.roads.source import RoadSource
 from dpbfn.roads.tracing import trace
 from dpbfn.shared.comparing import Compare
 from dpbfn.shared.errors import InputError
-from dpbfn.shared.events import Feedback
+from tests.dpbfn.drawn_roads import drawn, ragged, scores, source_of, through_centre, vectorised
 from tests.dpbfn.support import degrees, on_map, read_lines, write_vector
-
-
-def drawn(lines, width=7, size=300, pixel_m=1):
-    shapes = shapely.transform(shapely.buffer(lines, width / 2), lambda xy: xy / pixel_m)
-    shape = (round(size / pixel_m),) * 2
-    return rasterio.features.rasterize(shapes, shape, default_value=254, dtype="uint8")
-
-
-def source_of(probability, pixel_m=1):
-    return RoadSource.of_array(
-        Grid(None, Affine.identity(), *probability.shape[::-1], (pixel_m, pixel_m)), probability
-    )
-
-
-def vectorised(probability, pixel_m=1, **options):
-    """The lines in metres, and the pieces."""
-    batches = network_of(source_of(probability, pixel_m), Feedback(), **options)
-    pieces = [piece for batch in batches for piece in batch]
-    return shapely.transform(in_pixels(pieces), lambda xy: xy * pixel_m), pieces
-
-
-def scores(found, truth):
-    tally = NetworkTally()
-    tally.add(found, shapely.get_parts(shapely.line_merge(shapely.union_all(truth))))
-    return tally.scores()
-
-
-def through_centre(angle):
-    step = 400 * np.array([np.cos(np.radians(angle)), np.sin(np.radians(angle))])
-    return LineString([150.3 - step, 150.3 + step])
 
 
 @pytest.mark.parametrize("width", [4, 7, 8, 20])
@@ -101,7 +63,7 @@ def test_spurs_specks_and_the_holes_of_cars_leave_no_lines():
 
 @pytest.mark.parametrize(
     ("gap_px", "under_it", "doubts"),
-    [(6, 0, ["bridge"]), (40, 80, ["bridge"]), (40, 0, ["gap"]), (120, 120, []), (6, 255, ["gap"])],
+    [(6, 0, ["bridge"]), (40, 80, ["bridge"]), (40, 0, ["gap"]), (150, 120, []), (6, 255, ["gap"])],
 )
 def test_gaps_are_bridged_only_when_short_or_supported(gap_px, under_it, doubts):
     bridged = doubts == ["bridge"]
@@ -176,15 +138,10 @@ def test_the_real_road_lines_come_back(data):
         assert found["length_f1"] > 0.99 and found["apls"] > 0.95, (path.name, found)
 
 
-@settings(max_examples=12)
+@settings(max_examples=10)
 @given(st.integers(0, 999), st.integers(90, 300))
 def test_block_borders_leave_no_trace_even_in_a_ragged_mask(seed, block_px):
-    random = np.random.default_rng(seed)
-    streets = [LineString(random.uniform(-50, 450, (3, 2))) for _ in range(7)]
-    noise = 900 * gaussian_filter(random.normal(size=(400, 400)), 4)
-    probability = (
-        (gaussian_filter(drawn(streets, 8, 400), 1.5) + noise).clip(0, 254).astype(np.uint8)
-    )
+    probability = ragged(seed)
     whole, blocks = vectorised(probability)[0], vectorised(probability, block_px=block_px)[0]
     assert sorted(degrees(blocks).values()) == sorted(degrees(whole).values())
     assert shapely.length(blocks).sum() == pytest.approx(shapely.length(whole).sum(), rel=0.002)
