@@ -18,7 +18,7 @@ LONG_JOB_KM2 = 100
 
 
 def is_long_job(area_km2: float, best_quality: bool) -> bool:
-    return area_km2 * (8 if best_quality else 1) >= LONG_JOB_KM2
+    return area_km2 * (2 if best_quality else 1) >= LONG_JOB_KM2
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typer import Option
 Model = Annotated[str, Option(metavar="FILE", help="A model file.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace outputs that exist.")]
-Best = Annotated[bool, Option("--best-quality", help="Average eight views: eight times slower.")]
+Best = Annotated[bool, Option("--best-quality", help="Average two views: twice as slow.")]
 PixelSize = Annotated[
     float | None, Option(metavar="METRES", help="For images with no georeference.")
 ]

@@ -26,8 +26,9 @@ from .tiling import Tiling
 if TYPE_CHECKING:
     from .cpu import CpuBackend
 
-#: The views that best quality averages, as quarter turns and a flip.
-TURNS = [(quarters, flip) for flip in (1, -1) for quarters in range(4)]
+#: The views that best quality averages, as quarter turns and a flip: the tile, and its mirror image
+#: in a diagonal. More views, or a second scale, gain far less for their time.
+TURNS = [(0, 1), (1, -1)]
 
 
 class Predictor:

@@ -102,7 +102,7 @@ class ExtractPanel(QGroupBox):
             (tr("Road polygons"), tr("The road surface as polygons"), settings.POLYGONS),
             (
                 tr("Best quality (slow)"),
-                tr("Looks at the imagery from eight directions, and takes eight times as long"),
+                tr("Looks at the imagery and its mirror image, and takes twice as long"),
                 settings.BEST_QUALITY,
             ),
         ):

@@ -57,8 +57,10 @@ def test_int8_and_best_quality_agree_with_torch(tiles, network):
     assert iou(roads(predictor, tiles), exact) > 0.95
     assert np.max(predictor.predict(tiles, Feedback())) > 250
     best = predictor.predict(tiles[:1], Feedback(), best=True)[0]
-    turned = predictor.predict([np.rot90(tiles[0]).copy()], Feedback(), best=True)[0]
-    assert iou(best >= 127, exact[0]) > 0.8 and (np.rot90(best) == turned).all()
+    mirrored = tiles[0][::-1, ::-1].transpose(1, 0, 2).copy()
+    plain, other = predictor.predict([tiles[0], mirrored], Feedback())
+    assert np.abs(best - (plain / 2 + other.T[::-1, ::-1] / 2)).max() <= 0.5
+    assert iou(best >= 127, exact[0]) > 0.8 and (best != plain).any()
 
 
 @pytest.mark.parametrize(("fits", "name"), [(2, "Card"), (0, "CPU")])
