@@ -9,6 +9,15 @@ FEATURE_ID_FIELD = "dpbfn_source_id"
 
 
 @dataclass(frozen=True)
+class BandRange:
+    """A closed range of one band's values."""
+
+    band: int
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
 class Imagery:
     """A raster that GDAL reads. The optional fields override what the file says."""
 
@@ -23,6 +32,13 @@ class Imagery:
     origin_px: tuple[int, int] = (0, 0)
     #: What messages call it, where that is not the path.
     name: Optional[str] = None
+    #: Colours that are no-data too. A pixel has a colour if it lies in all of its ranges.
+    transparent: tuple[tuple[BandRange, ...], ...] = ()
+    #: A band that is 0 where there is no data, though it is not tagged as alpha.
+    alpha_band: Optional[int] = None
+    zero_is_white: bool = False
+    #: Where the file holds only a part of its extent: a coarse copy that holds more of it.
+    survey: Optional[str] = None
 
     @property
     def label(self) -> str:

@@ -66,5 +66,7 @@ def extract(
         except typer.Exit:
             failed = True
         else:
-            typer.echo(f"{image}: {result} Outputs are in {Path(result.mask).parent}")
+            typer.echo(
+                f"{image}: {result} {result.bands}. Outputs are in {Path(result.mask).parent}"
+            )
     raise typer.Exit(failed)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 import os
+import re
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from ..geo import ground
 from ..geo.grid import Grid
 from ..shared.errors import InputError, PixelSizeNeededError
+from ..shared.imagery_rules import local_unit_m, wkt_beside
+from . import containers
 
 PIXEL_TAG = "DPBFN_PIXEL_M"
 #: The pixel's width in map units. It shows up a file that was resampled and kept its tags.
@@ -58,6 +61,8 @@ def reading(label: str) -> Iterator[None]:
         cause: BaseException = error
         while cause.__cause__ is not None:
             cause = cause.__cause__
+        if codec := re.search(r"missing codec ?(\w*)|(\w+) compression support is not", str(cause)):
+            raise _lacks_codec(label, codec[1] or codec[2] or "an unknown codec") from error
         raise InputError(
             f"Cannot read {label}: it is not a raster, is damaged or cut short, or refers to a "
             f"file that has moved ({str(cause).rstrip('.')})."
@@ -69,16 +74,34 @@ def open_raster(path: str, label: str, **options: Any) -> Any:
         if os.path.getsize(path) == 0:
             raise InputError(f"{label} is an empty file. Copy or download it again.")
         path = os.path.abspath(path)  # or rasterio would take "file:1.tif" for a URL
+        path = containers.unzipped(path, label)
     elif not (os.path.exists(path) or path.startswith("/vsi") or ":" in path[2:]):
         raise InputError(f"{label} does not exist. Check the path.")
     with reading(label), warnings.catch_warnings():
         warnings.simplefilter("ignore", NotGeoreferencedWarning)
         dataset = rasterio.open(path, **options)
-    if dataset.count == 0:
-        parts = ", ".join(dataset.subdatasets[:8])
-        dataset.close()
-        raise InputError(f"{label} holds several rasters. Name one of them: {parts}")
+        if dataset.count == 0:
+            with dataset:
+                return rasterio.open(containers.stacked(dataset, label), **options)
+    if dataset.dtypes[0] == "uint16" and _compression(dataset).endswith("JPEG"):
+        try:
+            dataset.read(1, window=((0, 1), (0, 1)))
+        except RasterioError as error:
+            dataset.close()
+            raise _lacks_codec(label, "12-bit JPEG") from error
     return dataset
+
+
+def _compression(dataset: Any) -> str:
+    return str(dataset.tags(ns="IMAGE_STRUCTURE").get("COMPRESSION", dataset.driver))
+
+
+def _lacks_codec(label: str, codec: str) -> InputError:
+    return InputError(
+        f"{label} is compressed with {codec.replace('JXL', 'JPEG XL (JXL)')}, which the engine "
+        "cannot decode. Use the plugin in QGIS, which reads it for the engine, or convert it: "
+        "gdal_translate -co COMPRESS=DEFLATE."
+    )
 
 
 def grid_of(
@@ -92,8 +115,8 @@ def grid_of(
             "with gdalwarp for instance."
         )
     transform = dataset.transform if placed else UNPLACED
-    wkt = ground.parse_crs(crs).to_wkt() if crs else dataset.crs and dataset.crs.to_wkt()
-    wkt = wkt if placed and wkt else None
+    wkt = ground.parse_crs(crs).to_wkt() if crs else _own_wkt(dataset)
+    wkt = wkt if placed else None
     size = (dataset.width, dataset.height)
     tags, units = dataset.tags(), dataset.res[0]
     if PIXEL_TAG in tags and math.isclose(float(tags.get(UNITS_TAG, units)), units, rel_tol=1e-6):
@@ -107,6 +130,8 @@ def grid_of(
                 f"({ground.parse_crs(wkt).name}). Assign it the right CRS."
             )
         return Grid(wkt, transform, *size, shape[:2])
+    if pixel_size_m is None and (unit_m := local_unit_m(wkt)):
+        pixel_size_m = units * unit_m
     if pixel_size_m is None:
         lacks = "no CRS" if placed else "no georeference"
         raise PixelSizeNeededError(
@@ -117,3 +142,12 @@ def grid_of(
         raise InputError(f"The pixel size of {label} must be above 0 m, not {pixel_size_m}.")
     aspect = dataset.res[1] / dataset.res[0]
     return Grid(wkt, transform, *size, (pixel_size_m, pixel_size_m * aspect))
+
+
+def _own_wkt(dataset: Any) -> str | None:
+    if dataset.crs:
+        return str(dataset.crs.to_wkt())
+    if os.path.isfile(dataset.name) and (text := wkt_beside(dataset.name)):
+        with suppress(InputError):  # the user is then asked for a CRS
+            return ground.parse_crs(text).to_wkt()
+    return None

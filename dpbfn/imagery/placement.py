@@ -13,6 +13,7 @@ from ..geo import ground, longitudes
 from ..geo.grid import Grid, Window
 from ..inputs import Area
 from ..shared.errors import InputError
+from ..shared.imagery_rules import source_boxes
 
 #: A source whose pixels are within this factor of the model's is used as it is.
 FITS = 1.1
@@ -44,6 +45,15 @@ def region_of(grid: Grid, area: Area | None, label: str) -> Any:
     if grid.to_pixels(region).area < 1:
         raise InputError(f"The chosen area does not overlap {label}. Choose ground that it covers.")
     return region
+
+
+def held_by(dataset: Any, grid: Grid, region: Any) -> Any:
+    """`region` less the gaps between the files of a mosaic."""
+    if not (boxes := source_boxes(dataset.tags(1, ns="vrt_sources").values())):
+        return region
+    files = grid.to_map(shapely.box(*zip(*boxes, strict=True)))
+    held = region & shapely.union_all(files[shapely.intersects(region, files)])
+    return held if held.area else region
 
 
 def localised(source: Grid, region: Any) -> Grid:

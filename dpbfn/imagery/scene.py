@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from contextlib import ExitStack
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
@@ -14,15 +15,19 @@ from ..geo import ground
 from ..geo.grid import Array, Grid, Window
 from ..inputs import Area, Imagery
 from ..shared.errors import InputError
-from ..shared.imagery_rules import MOST_KM2, refuse_coarse
+from ..shared.imagery_rules import MOST_KM2, SURVEY_STEP, refuse_coarse
 from . import placement
 from .bands import Bands
+from .fill import WithoutFill
+from .flat_regions import find_fill
 from .opening import grid_of, open_raster, reading, room_for_rows
 from .resampling import resample
 from .stretch import Stretch
 
 #: Resampling is done in fixed cells, so that a pixel's value does not depend on what was asked.
 CELL_PX = 256
+#: Fill is looked for in pictures of at most this size.
+COARSE_PX = 800
 #: On the model's grid: a row of blocks with its tiles' overhang.
 ROWS_IN_USE = 1536
 #: Roughness below this is taken for terrain, not a picture.
@@ -58,11 +63,15 @@ class Scene(ExitStack):
             refuse_coarse(1000 * source.pixel_km2**0.5, resolution_m, imagery.label, crs_name)
             _refuse_vast(source, region, imagery.label)
             self.grid = placement.model_grid(source, region, resolution_m)
-            self.region = self.grid.to_pixels(region, source.crs)
+            asked = self.grid.to_pixels(region, source.crs)
+            self.window = _box_around(asked).clipped(self.grid.window)
+            held = placement.held_by(dataset, source, region)
+            self.region = self.grid.to_pixels(held, source.crs)
             shapely.prepare(self.region)
-            self.window = _box_around(self.region).clipped(self.grid.window)
-            self.files: list[str] = dataset.files
+            self.files: list[str] = [imagery.path, *dataset.files]
             self._bands = Bands(dataset, imagery)
+            #: Which bands are used, and why, for people to read.
+            self.bands = str(self._bands.choice)
             if (level := _best_overview(dataset, source, resolution_m)) is not None:
                 overview = open_raster(imagery.path, imagery.label, overview_level=level)
                 dataset = opened.enter_context(overview)
@@ -71,7 +80,12 @@ class Scene(ExitStack):
                 room_for_rows(dataset, ROWS_IN_USE * resolution_m / source.pixel_m[1])
             )
             self._source = source
-            self._read_source = partial(self._bands.read, dataset)
+            self._dataset, self._survey = dataset, None
+            if imagery.survey is not None:
+                self._survey = opened.enter_context(open_raster(imagery.survey, imagery.label))
+            self._read_source = WithoutFill(
+                partial(self._bands.read, dataset), self._coarse, source
+            )
             self._cell = lru_cache(maxsize=256)(self._make_cell)
             self._raw_cell = lru_cache(maxsize=192)(self._make_raw_cell)
             self._stretch = Stretch(self.grid.window, self._sample)
@@ -112,16 +126,42 @@ class Scene(ExitStack):
         found = resample(self._read_source, self._source, self.grid.cut(cell))
         return found or (np.zeros((*cell.shape, 3), np.uint8), np.zeros(cell.shape, bool))
 
-    def _sample(self, window: Window) -> Array:
-        """Valid pixels from a quarter of the window's cells, or from all if those hold few."""
+    def _coarse(self, window: Window) -> tuple[Array, Array, int]:
+        """A window of the source at every so many pixels, and that step."""
+        if self._survey is None:
+            step = math.ceil(max(window.shape) / COARSE_PX)
+            return *self._bands.read(self._dataset, window, step), step
+        small = Window.covering(*np.divide(window.box.bounds, SURVEY_STEP))
+        return *self._bands.read(self._survey, small), SURVEY_STEP
+
+    def _sample(self, window: Window) -> tuple[Array, Array]:
+        """A quarter of the window's cells side by side, or all if those hold few valid pixels."""
+        if self._survey is not None:
+            return self._sample_survey(window)
         cells = list(window.blocks(CELL_PX))
-        spread = [cell for cell in cells if (cell.col | cell.row) // CELL_PX % 2 == 0]
-        for chosen in (spread if len(cells) > 16 else cells, cells):
-            parts = map(self._raw_cell, chosen)
-            pixels = np.concatenate([values[::2, ::2][valid[::2, ::2]] for values, valid in parts])
-            if len(pixels) > 10_000:
+        for stride in (2 if len(cells) > 16 else 1, 1):
+            rows: dict[int, list[tuple[Array, Array]]] = {}
+            for cell in cells:
+                if (cell.col | cell.row) // CELL_PX % stride == 0:
+                    rows.setdefault(cell.row, []).append(self._raw_cell(cell))
+            values, valid = (
+                np.vstack(
+                    [np.hstack([one[part][::2, ::2] for one in row]) for row in rows.values()]
+                )
+                for part in (0, 1)
+            )
+            if valid.sum() > 10_000:
                 break
-        return pixels
+        return values, valid
+
+    def _sample_survey(self, window: Window) -> tuple[Array, Array]:
+        outline = self._source.to_pixels(self.grid.cut(window).footprint(), self.grid.crs)
+        values, valid, step = self._coarse(
+            Window.covering(*outline.bounds).clipped(self._source.window)
+        )
+        for fill in find_fill(values, valid, step, self._read_source.least_px, (1, 1, 1, 1)):
+            valid &= ~fill.where
+        return values, valid
 
     def _refuse_terrain(self, dataset: Any) -> None:
         if self._bands.is_8bit or len(self._bands.indexes) > 1:
@@ -137,11 +177,19 @@ class Scene(ExitStack):
 
 
 def fill_holes(rgb: Array, valid: Array) -> Array:
-    """Paint no-data in the mean colour of the rest, so that it does not sway the network."""
-    if valid.all():
+    """Mirror the ground into no-data, as past the layer's edges, so that roads run on to it."""
+    if valid.all() or not valid.any():
         return rgb
     mean = np.array(cv2.mean(rgb, valid.astype(np.uint8))[:3]).astype(np.uint8)
-    return np.where(valid[..., None], rgb, mean)
+    _, nearest = cv2.distanceTransformWithLabels(
+        (~valid).view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
+    )
+    rows, cols = (
+        (2 * edge[nearest.astype(int) - 1] - own).astype(np.float32)
+        for edge, own in zip(np.nonzero(valid), np.indices(valid.shape), strict=True)
+    )
+    plain = np.where(valid[..., None], rgb, mean)
+    return np.asarray(cv2.remap(plain, cols, rows, cv2.INTER_NEAREST, None, cv2.BORDER_REPLICATE))
 
 
 def _roughness(values: Array, valid: Array) -> float:

@@ -8,22 +8,31 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from ..geo.grid import Array, Window
+from ..shared.imagery_rules import CELL_PX
+from ..shared.pixel_rules import is_same
+from .clouds import clear_ground
+from .flat_regions import grown
 
-CELL_PX = 2048
 PERCENTILES = (0.2, 99.8)
 #: The range is at least this share of the brightest value, so that a cell of water stays flat.
 LEAST_RANGE = 0.25
-#: What fills the margins of scenes whose no-data value was never declared.
-COLLARS = (0, 32767, 65535)
+
+
+class Limits(NamedTuple):
+    """A cell's lowest value and range (2, 3), and its weight against its neighbours."""
+
+    low_and_range: Array
+    weight: float
 
 
 class Stretch:
-    def __init__(self, whole: Window, sample: Callable[[Window], Array]) -> None:
-        """`sample` gives some of a cell's valid pixels, as (N, 3)."""
+    def __init__(self, whole: Window, sample: Callable[[Window], tuple[Array, Array]]) -> None:
+        """`sample` gives a coarse picture of a cell, or of parts of it, and its validity."""
         self._whole = whole
         self._sample = sample
         self._limits = lru_cache(maxsize=4096)(self._measure)
@@ -36,23 +45,38 @@ class Stretch:
         for row, row_share in enumerate(down, first_row):
             for col, col_share in enumerate(across, first_col):
                 if (limits := self._limits(col, row)) is not None:
-                    # The wider range prevails, or a cell of water would bleach the land beside it.
-                    share = np.outer(row_share, col_share * limits[1].mean())[..., None]
-                    total += share * limits[:, None, None]
+                    share = np.outer(row_share, col_share * limits.weight)[..., None]
+                    total += share * limits.low_and_range[:, None, None]
                     weight += share
         low, span = total  # both still times the weight
         stretched = 255 * (values * weight - low) / np.maximum(span, 1e-30)
         return stretched.clip(0, 255).round().astype(np.uint8)
 
-    def _measure(self, col: int, row: int) -> Array | None:
-        """A cell's lowest value and range (2, 3)."""
+    def _measure(self, col: int, row: int) -> Limits | None:
         cell = Window(col * CELL_PX, row * CELL_PX, CELL_PX, CELL_PX).clipped(self._whole)
-        pixels = self._sample(cell)
-        pixels = pixels[~np.isin(pixels, COLLARS).all(1)]
-        if len(pixels) == 0:
+        values, valid = self._sample(cell)
+        # The pixels beside no-data may have been blended with it.
+        if (inner := ~grown(~valid, 1)).any():
+            valid = inner
+        if not valid.any():
             return None
+        values = values.astype(np.float32)
+        pixels = _without_extremes(values[clear_ground(values, valid)])
         low, high = np.percentile(pixels, PERCENTILES, axis=0).astype(np.float32)
-        return np.stack([low, np.maximum(high - low, np.maximum(LEAST_RANGE * np.abs(high), 1e-9))])
+        span = np.maximum(high - low, np.maximum(LEAST_RANGE * np.abs(high), 1e-9))
+        # The wider range prevails, or a cell of water or cloud would spoil the land beside it.
+        weight = max((high - low).mean(), span.mean() / 100) * len(pixels) / valid.sum()
+        return Limits(np.stack([low, span]), float(weight))
+
+
+def _without_extremes(pixels: Array) -> Array:
+    """Less those that are lowest or highest in every band: fill too thin to be found as such."""
+    for _ in range(2):
+        extreme = is_same(pixels, pixels.min(0)) | is_same(pixels, pixels.max(0))
+        if extreme.all() or not extreme.any():
+            break
+        pixels = pixels[~extreme]
+    return pixels
 
 
 def _shares(start: int, stop: int, size: int) -> tuple[int, list[Array]]:

@@ -91,6 +91,7 @@ def extract(request: Extract, feedback: Feedback) -> Extraction:
         length_km,
         time.monotonic() - began,
         predictor.in_use,
+        scene.bands,
     )
 
 

@@ -32,6 +32,8 @@ class Extraction:
     length_km: Optional[float]
     seconds: float
     device: DeviceInUse
+    #: Which of the imagery's bands were used, and why.
+    bands: str = ""
 
     def __str__(self) -> str:
         found = "" if self.length_km is None else f"{self.length_km:,.1f} km of roads in "

@@ -7,7 +7,7 @@ from qgis.core import QgsGeometry, QgsRasterLayer
 from ...dpbfn.shared.results import duration
 from ..common import tr
 from ..layers.fetching import ASK_ABOVE_TILES
-from ..layers.geometry import is_on_earth
+from ..layers.geometry import adopt_prj, is_on_earth
 from ..layers.imagery import PIXEL_SIZE, ImagerySource, Resolution, pixel_size_of
 from ..workbench.bench import Workbench
 from . import prompts
@@ -15,6 +15,7 @@ from . import prompts
 
 def ensure_pixel_size(bench: Workbench, layer: QgsRasterLayer) -> bool:
     """False if the layer has no CRS and the user will not say."""
+    adopt_prj(layer)
     if layer.isValid() and not is_on_earth(layer.crs()) and pixel_size_of(layer) is None:
         if (pixel_m := prompts.pixel_size(bench.iface.mainWindow(), layer.name())) is None:
             return False
@@ -36,7 +37,7 @@ def source_of(
         )
         tiles = source.fetch.tiles
         text = question.format(
-            source.area_km2, layer.name(), tiles, tiles * 0.3, duration(tiles / 20)
+            source.area_km2, layer.name(), tiles, source.fetch.disk_mb, duration(tiles / 20)
         )
         if not prompts.confirm(bench.iface.mainWindow(), text):
             return None

@@ -10,7 +10,7 @@ from qgis.PyQt.QtWidgets import QCheckBox, QGroupBox
 
 from ...dpbfn.shared.errors import InputError
 from ...dpbfn.shared.health import WarmUp
-from ...dpbfn.shared.results import Cost, DeviceInUse
+from ...dpbfn.shared.results import Cost, DeviceInUse, Extraction
 from .. import settings
 from ..common import icon, tr
 from ..layers import areas
@@ -75,10 +75,12 @@ class ExtractPanel(QGroupBox):
         self.area.currentIndexChanged.connect(self._show_state)
         self.area.activated.connect(lambda: settings.AREA.set(self.area.currentData()))
         self.extractor.started.connect(self._on_started)
-        self.extractor.device_known.connect(self._on_device)
+        self.extractor.extracted.connect(self._on_extracted)
         bench.engine_changed.connect(self.warm_up)
         bench.models_changed.connect(self.warm_up)
         self._device = DeviceInUse("")
+        #: By layer id: the bands that its last extraction used, in words.
+        self._bands: dict[str, str] = {}
         self._follow_legend()
 
     def close_down(self) -> None:
@@ -171,6 +173,10 @@ class ExtractPanel(QGroupBox):
         job.ended.connect(self._show_state)
         self._show_state()
 
+    def _on_extracted(self, layer_id: str, found: Extraction) -> None:
+        self._bands[layer_id] = found.bands
+        self._on_device(found.device)
+
     def _on_device(self, device: DeviceInUse) -> None:
         self._device = device
         self._show_state()
@@ -188,6 +194,8 @@ class ExtractPanel(QGroupBox):
         elif not self._device.name:
             text = tr("Starting the engine…")
         else:
-            text = tr("Runs on: {0}. {1}").format(self._device.name, self._device.note)
+            text = tr("Runs on: {0}. {1}").format(self._device.name, self._device.note).strip()
+            if bands := self._bands.get(self._bench.needs_imagery().id()):
+                text += f"\n{bands}."
         self.status.setText(text.strip())
         self.status.setVisible(self.extractor.job is None)

@@ -15,7 +15,7 @@ from qgis.gui import QgsMapCanvas
 
 from ...dpbfn.shared.errors import InputError
 from ..common import tr
-from .geometry import polygonal, reprojected
+from .geometry import adopt_prj, polygonal, reprojected
 
 OUTLINE_POINTS = 32
 
@@ -49,6 +49,7 @@ def of_shapes(
     layer: QgsRasterLayer,
     name: str,
 ) -> QgsGeometry:
+    adopt_prj(layer)
     parts = [_clipped(shape, crs, layer) for shape in map(polygonal, shapes) if not shape.isEmpty()]
     area = QgsGeometry.unaryUnion([part for part in parts if not part.isEmpty()])
     if area.isEmpty():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 
 from qgis.core import (
     Qgis,
@@ -13,12 +14,15 @@ from qgis.core import (
     QgsGeometry,
     QgsPointXY,
     QgsProject,
+    QgsRasterLayer,
+    QgsRectangle,
 )
 from qgis.PyQt.QtGui import QTransform
 
 from ...dpbfn.inputs import Area
 from ...dpbfn.shared.errors import InputError
-from ..common import tr
+from ...dpbfn.shared.imagery_rules import wkt_beside
+from ..common import log, tr
 
 
 class Ground:
@@ -70,6 +74,16 @@ class Ground:
 
 def is_on_earth(crs: QgsCoordinateReferenceSystem) -> bool:
     return crs.isValid() and crs.type() != Qgis.CrsType.Engineering
+
+
+def adopt_prj(layer: QgsRasterLayer) -> None:
+    """Gives a layer with no CRS the one beside its world file, or results would miss the layer."""
+    if layer.crs().isValid() or not os.path.isfile(layer.source()):
+        return
+    crs = QgsCoordinateReferenceSystem.fromWkt(wkt_beside(layer.source()) or "")
+    if crs.isValid() and layer.extent() != QgsRectangle(0, -layer.height(), layer.width(), 0):
+        layer.setCrs(crs)
+        log(tr("{0} now has the CRS of its .prj file.").format(layer.name()))
 
 
 def wkt_of(crs: QgsCoordinateReferenceSystem) -> str | None:

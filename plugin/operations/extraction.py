@@ -9,7 +9,7 @@ from ...dpbfn.requests import Extract, is_long_job
 from ...dpbfn.shared.description import model_path, read_description
 from ...dpbfn.shared.events import Feedback
 from ...dpbfn.shared.results import Extraction
-from ..common import profile_folder
+from ..common import log, profile_folder
 from ..layers.imagery import ImagerySource, Resolution
 
 if TYPE_CHECKING:  # this module loads with QGIS, and the workers' code need not
@@ -34,6 +34,8 @@ def extract(
         request = replace(request, imagery=imagery, area=source.area, resume_dir=str(home))
         result = engine.run(request, feedback)
         resumable = False
+        result = replace(result, bands=source.fetch.bands) if source.fetch else result
+        log(f"{source.name}: {result.bands}.")
         return result
     finally:
         if source.fetch is not None and not resumable:

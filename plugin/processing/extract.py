@@ -134,5 +134,5 @@ class ExtractRoads(Algorithm):
                         self, values, name, context, Path(str(result.roads)), table
                     )
                     style_on_load(context, outputs[name], style)
-        feedback.emit(Notice(str(result)))
+        feedback.emit(Notice(f"{result} {result.bands}."))
         return outputs

@@ -30,7 +30,7 @@ class Extractor(QObject):
     """Runs one extraction at a time."""
 
     started = pyqtSignal(object)
-    device_known = pyqtSignal(object)
+    extracted = pyqtSignal(str, object)
 
     def __init__(self, bench: Workbench) -> None:
         super().__init__()
@@ -100,7 +100,7 @@ class Extractor(QObject):
             self._add(
                 Result(folder.name, name, key, found.threshold, files, made_from), folder, extends
             )
-            self.device_known.emit(found.device)
+            self.extracted.emit(source.layer_id, found)
             self._bench.say(tr("Done: {0}").format(found), Qgis.MessageLevel.Success)
 
         def tidy() -> None:

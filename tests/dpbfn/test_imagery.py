@@ -126,7 +126,8 @@ def test_the_real_formats(data, tmp_path):
             with pytest.raises(InputError, match="too coarse"):
                 dpbfn.extract(path, tmp_path / path.stem)
             continue
-        assert (read(dpbfn.extract(path, tmp_path / path.stem).mask) == 255).mean() < 0.01
+        no_data = (read(dpbfn.extract(path, tmp_path / path.stem).mask) == 255).mean()
+        assert no_data == pytest.approx(0.265 if "collar" in path.name else 0, abs=0.01)
         if (lines := path.with_name(f"{path.stem}_roads.geojson")).exists():
             assert dpbfn.evaluate(path, labels=lines).scores.completeness > 0.5
 

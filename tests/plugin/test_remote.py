@@ -1,15 +1,23 @@
 """Web layers, against a loopback server."""
 
+import json
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
 
 import numpy as np
 import pytest
+from osgeo import gdal
 from qgis.core import Qgis, QgsDataSourceUri, QgsRasterLayer
 
+from dpbfn_roads.dpbfn.shared.errors import InputError
+from dpbfn_roads.dpbfn.shared.events import Feedback, Notice
 from dpbfn_roads.plugin.common import profile_folder
-from tests.plugin.driving import iou, on_scene, wait_for
+from dpbfn_roads.plugin.layers import areas, fetching, servers
+from dpbfn_roads.plugin.layers.imagery import ImagerySource
+from tests.plugin.driving import iou, on_scene, pixels, place, wait_for
 
 
 @pytest.fixture(scope="module")
@@ -41,6 +49,32 @@ def web_layer(user, address, kind="xyz", **more):
     assert layer.isValid()
     user.look_at(0, 0, 640, 640)
     return layer
+
+
+def requests(address):
+    """The time, path and status of each."""
+    return json.load(build_opener(ProxyHandler({})).open(f"{address}/log"))
+
+
+def source_of(user, layer):
+    return ImagerySource(layer, areas.in_view(user.canvas, layer), 1.0)
+
+
+def fetched(user, layer, folder):
+    """Red, green and blue on the scene's grid (255 for no-data), and the notices."""
+    events = []
+    with ThreadPoolExecutor(1) as pool:
+        job = pool.submit(source_of(user, layer).imagery, folder, Feedback(events.append))
+        wait_for(job.done)
+    path = job.result().path
+    gdal.Translate(placed := str(folder / "placed.tif"), path, outputSRS=layer.crs().authid())
+    return on_scene(placed), [one.text for one in events if isinstance(one, Notice)]
+
+
+@pytest.fixture
+def short_pauses(monkeypatch):
+    monkeypatch.setattr(servers, "PAUSES_S", (0.05, 0.1, 0.2))
+    monkeypatch.setattr(servers, "SHORT_PAUSE_S", 0)
 
 
 @pytest.fixture(autouse=True)
@@ -81,7 +115,9 @@ def test_tiles_that_keep_failing_are_no_data_and_are_reported(user, server):
     user.extract()
     assert 0.15 < (user.mask() == 255).mean() < 0.55
     (warning,) = user.messages(Qgis.MessageLevel.Warning)
-    assert "could not be fetched" in warning and "no-data" in warning
+    assert "could not be fetched" in warning and "no-data" in warning and "500" in warning
+    failed = [path for _, path, status in requests(f"{server}/broken") if status == 500]
+    assert len(failed) < 3 * len(set(failed))
 
 
 def test_a_password_is_used_and_never_shown_or_stored(user, server, truth):
@@ -122,3 +158,76 @@ def test_a_service_with_only_coarse_zoom_levels_is_refused(user, server):
     web_layer(user, f"{server}/ok", zmax="13")
     assert user.extract() is None
     assert "web is too coarse" in user.errors()[0]
+
+
+@pytest.mark.parametrize(
+    ("kind", "status"), [*(("xyz", status) for status in (403, 404, 429, 500, 503)), ("wms", 429)]
+)
+def test_a_server_that_refuses_is_left_early_with_its_answer(
+    user, server, short_pauses, tmp_path, kind, status
+):
+    layer = web_layer(user, address := f"{server}/{status}.{kind}", kind)
+    user.look_at(0, 0, 3000, 3000)
+    with pytest.raises(InputError, match=f"web gave no imagery.*The answer was: {status} [A-Z]"):
+        fetched(user, layer, tmp_path)
+    assert len(requests(address)) <= (4 if status in (429, 503) else 30)
+
+
+@pytest.mark.parametrize("status", [403, 404, 429, 500])
+def test_a_ban_in_the_middle_of_a_job_ends_it(
+    user, server, short_pauses, tmp_path, monkeypatch, status
+):
+    monkeypatch.setattr(fetching, "CHUNK_PX", 256)
+    layer = web_layer(user, address := f"{server}/ban{status}")
+    user.look_at(0, 0, 3000, 3000)
+    assert source_of(user, layer).fetch.tiles > 200
+    with pytest.raises(InputError, match=f"for the rest of this area. The answer was: {status}"):
+        fetched(user, layer, tmp_path)
+    assert len(requests(address)) < 50
+
+
+def test_a_pause_that_the_server_asks_for_is_kept(user, server, short_pauses, tmp_path):
+    picture, notices = fetched(user, web_layer(user, address := f"{server}/limit2"), tmp_path)
+    assert (picture[0] != 255).all() and notices == []
+    refused = [path for _, path, status in requests(address) if status == 429]
+    # Those that were on their way already. The server refuses all that come during its pause.
+    assert 0 < len(refused) == len(set(refused)) <= 18
+
+
+def test_a_long_pause_ends_the_job_and_says_when_to_try_again(user, server, tmp_path):
+    with pytest.raises(InputError, match=r"429 Too Many Requests. Try again in 60 min"):
+        fetched(user, web_layer(user, f"{server}/limit3600"), tmp_path)
+
+
+@pytest.mark.parametrize("manner", ["top16", "patchy"])
+def test_tiles_that_do_not_exist_come_from_a_coarser_level(
+    user, server, scene, short_pauses, tmp_path, manner
+):
+    picture, (notice,) = fetched(user, web_layer(user, address := f"{server}/{manner}"), tmp_path)
+    assert abs(picture[:3].astype(int) - pixels(scene / "scene.tif")).mean() < 6
+    assert "coarser ones were used" in notice
+    assert sum(status == 404 for *_, status in requests(address)) <= (
+        6 if manner == "top16" else 36
+    )
+
+
+def test_a_level_too_coarse_for_the_model_is_no_stand_in(user, server, short_pauses, tmp_path):
+    with pytest.raises(InputError, match=r"web gave no imagery.*404.*scale of 1:4000"):
+        fetched(user, web_layer(user, f"{server}/top14"), tmp_path)
+
+
+def test_imagery_in_one_corner_of_the_view_is_found(user, server, short_pauses, tmp_path):
+    layer = web_layer(user, f"{server}/island")
+    user.look_at(1100, 1100, 2600, 2600)
+    user.canvas.setCenter(place(1100 + user.canvas.extent().width() / 2, 1850))
+    _, (notice,) = fetched(user, layer, tmp_path)
+    assert "no-data" in notice and 150**2 < (pixels(tmp_path / "placed.tif")[3] > 0).sum() < 600**2
+
+
+@pytest.mark.parametrize("levels", [{}, {"zmin": "18"}, {"zmax": "16"}])
+def test_the_estimate_counts_the_level_that_is_fetched(user, server, tmp_path, levels):
+    layer = web_layer(user, address := f"{server}/ok.{''.join(levels)}", **levels)
+    user.look_at(300, 300, 400, 400)
+    estimate = source_of(user, layer).fetch.tiles
+    fetched(user, layer, tmp_path)
+    assert estimate == pytest.approx(len(requests(address)), rel=0.25, abs=4)

@@ -1,13 +1,19 @@
-"""A loopback XYZ, WMS and WMTS server over one GeoTIFF. It results as a process of its own.
+"""A loopback XYZ, WMS and WMTS server over one GeoTIFF. It runs as a process of its own.
 
-The path's first part sets its manner: ok, slow, flaky (a request fails the first time), broken
-(one column of tiles always fails) or locked (it wants a password).
+The path's first part sets its manner, and anything after a dot in it only makes a new address:
+ok, slow, stuck, locked (it wants a password), flaky (a request fails the first time), broken (one
+column of tiles always fails), a status such as 403 (it always answers so), ban403 (the same after
+a few tiles), limit1 (once, it wants a pause of so many seconds), top16 (no finer level exists),
+patchy (one column of tiles lacks level 17) or island (no tiles exist far from the scene).
+MANNER/log lists the time, path and status of each request for a picture.
 """
 
 import base64
+import json
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
@@ -53,24 +59,39 @@ def endless(path, margin=640):
 
 
 SOURCE = endless(sys.argv[1])
+IN_MERCATOR = gdal.Warp("", SOURCE, format="VRT", dstSRS="EPSG:3857").GetGeoTransform()
+#: Of all the imagery in Web Mercator: its middle, and half of its side.
+REACH = 1320
+MIDDLE = np.add(IN_MERCATOR[::3], (REACH, -REACH))
 
 
-def render(crs, bounds, width, height):
+def render(crs, bounds, width, height, **more):
     options = {"dstSRS": crs, "outputBounds": bounds, "width": width, "height": height}
-    warped = gdal.Warp("", SOURCE, format="MEM", resampleAlg="cubic", **options)
+    warped = gdal.Warp("", SOURCE, format="MEM", resampleAlg="cubic", **options, **more)
     with tempfile.NamedTemporaryFile(suffix=".png") as file:
         gdal.Translate(file.name, warped, creationOptions=["ZLEVEL=1"])
         return Path(file.name).read_bytes()
 
 
+def is_missing(manner, z, x):
+    if manner == "patchy":
+        return z == 17 and x % 3 == 0
+    return manner.startswith("top") and z > int(manner[3:])
+
+
 class Handler(BaseHTTPRequestHandler):
     seen: set = set()  # noqa: RUF012
+    logs: dict = defaultdict(list)  # noqa: RUF012
+    log = None
 
     def do_GET(self):
         url = urlsplit(self.path)
-        _, manner, *rest = url.path.split("/")
+        _, name, *rest = url.path.split("/")
+        manner = name.split(".")[0]
+        if rest == ["log"]:
+            return self.answer(200, json.dumps(self.logs[name]).encode(), "application/json")
         query = {key.upper(): value for key, value in parse_qsl(url.query)}
-        base = f"http://{self.headers['Host']}/{manner}"
+        base = f"http://{self.headers['Host']}/{name}"
         if manner == "locked" and self.headers["Authorization"] != LOGIN:
             return self.answer(403)
         if rest == ["WMTSCapabilities.xml"]:
@@ -83,6 +104,9 @@ class Handler(BaseHTTPRequestHandler):
             )
         if query.get("REQUEST") == "GetCapabilities":
             return self.answer(200, WMS.format(base=base).encode(), "text/xml")
+        self.log = self.logs[name]
+        if refusal := self.refusal(manner):
+            return self.answer(refusal[0], retry_after=refusal[1])
         time.sleep({"slow": 0.3, "stuck": 20}.get(manner, 0))
         if manner == "flaky" and self.path not in self.seen:
             self.seen.add(self.path)
@@ -94,13 +118,35 @@ class Handler(BaseHTTPRequestHandler):
             )
         z, x, y = map(int, rest)
         if manner == "broken" and x % 3 == 0:
+            return self.answer(500)
+        if is_missing(manner, z, x):
             return self.answer(404)
         side = 2 * HALF_WORLD / 2**z
         left, top = x * side - HALF_WORLD, HALF_WORLD - y * side
-        return self.answer(200, render("EPSG:3857", (left, top - side, left + side, top), 256, 256))
+        is_far = abs(MIDDLE - (left + side / 2, top - side / 2)).max() > REACH + side / 2
+        if manner == "island" and is_far:
+            return self.answer(404)
+        bounds = (left, top - side, left + side, top)
+        return self.answer(200, render("EPSG:3857", bounds, 256, 256, dstAlpha=manner == "island"))
 
-    def answer(self, code, body=b"", kind="image/png"):
+    def refusal(self, manner):
+        """A status and a Retry-After header, or None."""
+        if manner.isdigit():
+            return int(manner), None
+        if manner.startswith("ban") and len(self.log) >= 8:
+            return int(manner[3:]), None
+        if manner.startswith("limit") and len(self.log) >= 3:
+            first = next((when for when, _, code in self.log if code == 429), time.time())
+            if time.time() < first + int(manner[5:]):
+                return 429, manner[5:]
+        return None
+
+    def answer(self, code, body=b"", kind="image/png", retry_after=None):
+        if self.log is not None:
+            self.log.append((time.time(), self.path, code))
         self.send_response(code)
+        if retry_after:
+            self.send_header("Retry-After", retry_after)
         self.send_header("Content-Type", kind)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
