@@ -36,8 +36,10 @@ test: lint test-engine test-plugin
 test-engine: setup
 	$(ENGINE)/pytest tests/dpbfn $(ARGS)
 
+# QGIS syncs files to disk whenever a project is opened, so the tests run far faster in memory.
+IN_MEMORY = $(shell df -k /dev/shm 2>/dev/null | awk 'NR == 2 && $$4 > 4000000 { print "TMPDIR=/dev/shm" }')
 test-plugin: setup zip
-	scripts/in-qgis python -m tests.plugin.launch $(ARGS)
+	$(IN_MEMORY) scripts/in-qgis python -m tests.plugin.launch $(ARGS)
 
 # The link gives the repository the name that it has inside QGIS.
 lint: setup

@@ -5,15 +5,18 @@ import shutil
 import subprocess
 import time
 from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 import processing
 from qgis.core import QgsPointXY, QgsRectangle
 from qgis.PyQt.QtCore import QTimer
 
-from dpbfn_roads.dpbfn.shared.editing import Derive
+from dpbfn_roads.dpbfn.shared.editing import Derive, Shape, Trace
 from dpbfn_roads.plugin.common import ROOT
-from dpbfn_roads.plugin.tools.map_tools import path
+from dpbfn_roads.plugin.tools.base import path
+from dpbfn_roads.plugin.workbench.line_edits import Change
+from dpbfn_roads.plugin.workbench.roads import Road
 from tests.plugin.driving import wait_for
 from tests.plugin.launch import qgis_command
 from tests.plugin.test_remote import server, web_layer  # noqa: F401
@@ -50,6 +53,59 @@ def timed(name):
     print(f"{name:<44}{ticks[-1] - ticks[0]:7.3f} s  longest block {1000 * longest:.0f} ms")
 
 
+def time_editing(user, centre):
+    """On the 56 km² result: first as it is, and then with 5,000 lines of the user's."""
+    desk, drawn, random = user.plugin.desk, [], np.random.default_rng(0)
+    user.canvas.mapCanvasRefreshed.connect(lambda: drawn.append(1))
+    user.canvas.zoomByFactor(0.4)
+    user.tool("draw")
+
+    def line(x, y):
+        return path([QgsPointXY(x, y), QgsPointXY(x + 80, y + 20), QgsPointXY(x + 90, y + 110)])
+
+    def edit(name, action):
+        user.settle()
+        user.drawn()
+        drawn.clear()
+        with timed(f"  {name}, to the lines"):
+            action()
+            wait_for(lambda: user.bench.refresher.has_current_lines(user.result))
+        with timed("    and then to the screen"):
+            wait_for(lambda: drawn)
+
+    def stroke(y):
+        desk.editor.paint("brush", line(centre.x(), centre.y() + y), 7, "road")
+
+    edit("the first edit", lambda: stroke(0))
+    edit("a stroke", lambda: stroke(30))
+    with timed("  the check's queue, 56 km²"):
+        user.tool("check")
+        user.settle()
+    user.tool("draw")
+    user.canvas.setCenter(centre)
+    box = desk.places.extent(user.result)
+    corners = (box.xMinimum(), box.yMinimum()), (box.xMaximum(), box.yMaximum())
+    own = [Road(line(x, y), {}) for x, y in random.uniform(*corners, (5000, 2))]
+    desk.editor.change("draw", Change(add=own))
+    for number in range(3):
+        start = (centre.x() - 200, centre.y() + 50 * number)
+        edit("a line among 5,000", partial(desk.editor.draw, "draw", line(*start), 7))
+    for road in desk.editor.network.found(user.canvas.extent(), user.result)[:3]:
+        edit("deleting a found line", partial(desk.editor.change, "delete", Change([road])))
+    edit("a stroke among them", lambda: stroke(60))
+    user.settle()
+    for metres in (300, 700):
+        far = QgsPointXY(centre.x() + 0.7 * metres, centre.y() + 0.7 * metres)
+        request = Trace(user.bench.store.roads(user.result), Shape(path([centre, far]).asWkt()))
+        with timed(f"  trace, {metres} m"):
+            user.bench.ask(request)
+            user.settle()
+    with timed("  signing off 1 km²"):
+        desk.sign_off.sign("sign_off", desk.editor.widen(path([centre]), 1128))
+        wait_for(lambda: not user.corrections.shapes("signing"))
+    user.settle()
+
+
 def test_timings(user, server, tmp_path):  # noqa: F811
     print()
     layer = user.add(os.environ["DPBFN_MOSAIC"])
@@ -80,42 +136,10 @@ def test_timings(user, server, tmp_path):  # noqa: F811
     processing.run("dpbfn:extractroads", {"INPUT": layer, **outputs})
     print(f"{'56 km², with centrelines: Processing':<44}{time.perf_counter() - began:7.3f} s")
 
-    editor, changes, drawn = user.panel("correct").editor, [], []
-    user.bench.refresher.lines_changed.connect(lambda: changes.append(1))
-    user.canvas.mapCanvasRefreshed.connect(lambda: drawn.append(1))
-    user.canvas.zoomByFactor(0.4)
-    user.tool("brush")
-    user.settle()
-    for number in range(3):
-        user.drawn()
-        start = QgsPointXY(centre.x(), centre.y() + 30 * number)
-        drawn.clear()
-        changes.clear()
-        with timed("  stroke on 56 km², to the lines"):
-            with timed("  stroke on 56 km², to the screen"):
-                editor.paint("brush", path([start, QgsPointXY(start.x() + 80, start.y())]), 7)
-                wait_for(lambda: drawn)
-            wait_for(lambda: changes)
-    user.settle()
-    with timed("  trace, 700 m"):
-        editor.trace(centre, QgsPointXY(centre.x() + 500, centre.y() + 500), drawn.append)
-        user.settle()
-    with timed("  mark 1 km² as reviewed"):
-        stamp = user.corrections.stamp
-        editor.mark_reviewed("reviewed", editor.widen(path([centre]), 1128))
-        wait_for(lambda: user.corrections.stamp != stamp)
-    user.settle()
-    with timed("  review queue, 56 km²"):
-        user.tool("review")
-        user.settle()
+    time_editing(user, centre)
     with timed("  export mask and lines, 56 km²"):
-        user.bench.ask(
-            Derive(
-                user.bench.library.roads(user.result),
-                str(tmp_path / "e.tif"),
-                str(tmp_path / "e.shp"),
-            )
-        )
+        roads = user.bench.store.roads(user.result)
+        user.bench.ask(Derive(roads, str(tmp_path / "e.tif"), str(tmp_path / "e.shp")))
         user.settle()
     began = time.perf_counter()
     layers = {"FOUND": user.layer("centrelines"), "EXISTING": outputs["CENTRELINES"]}

@@ -5,18 +5,21 @@ from __future__ import annotations
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from qgis.core import QgsApplication, QgsProject
+from qgis.core import QgsApplication, QgsPathResolver, QgsProject
 from qgis.gui import QgisInterface, QgsOptionsPageWidget, QgsOptionsWidgetFactory
-from qgis.PyQt.QtCore import Qt
+from qgis.PyQt.QtCore import Qt, QTimer
 from qgis.PyQt.QtWidgets import QAction, QWidget
 
+from . import settings
 from .common import NAME, PROJECT_SCOPE, icon, tr
 from .processing.provider import Provider
+from .project.redirect import redirected
 
 if TYPE_CHECKING:
     from .gui.dock import Dock
     from .runtime.engine import Engine
     from .workbench.bench import Workbench
+    from .workbench.desk import Desk
 
 
 class Plugin:
@@ -41,11 +44,15 @@ class Plugin:
         self.iface.addPluginToRasterMenu(NAME, self.action)
         self._options = _OptionsFactory(self)
         self.iface.registerOptionsWidgetFactory(self._options)
+        self._redirection = QgsPathResolver.setPathPreprocessor(redirected)
         self.iface.projectRead.connect(self._attend_project)
         self._attend_project()
+        if settings.DOCK_IS_OPEN.get():
+            QTimer.singleShot(0, self.action.trigger)
 
     def unload(self) -> None:
         if self.action is not None:
+            QgsPathResolver.removePathPreprocessor(self._redirection)
             self.iface.projectRead.disconnect(self._attend_project)
             self.iface.unregisterOptionsWidgetFactory(self._options)
             self.iface.removePluginRasterMenu(NAME, self.action)
@@ -56,7 +63,7 @@ class Plugin:
             dock.close_down()
             self.iface.removeDockWidget(dock)
             dock.deleteLater()
-        for name in ("bench", "engine"):
+        for name in ("desk", "bench", "engine"):
             if part := made.pop(name, None):
                 part.close()
         QgsApplication.processingRegistry().removeProvider(self._provider)
@@ -78,10 +85,16 @@ class Plugin:
         return Workbench(self.iface, self.engine)
 
     @cached_property
+    def desk(self) -> Desk:
+        from .workbench.desk import Desk
+
+        return Desk(self.bench)
+
+    @cached_property
     def dock(self) -> Dock:
         from .gui.dock import Dock
 
-        dock = Dock(self.iface, self.bench)
+        dock = Dock(self.iface, self.desk)
         dock.hide()
         self.iface.addDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, dock)
         return dock
@@ -89,7 +102,7 @@ class Plugin:
     def _attend_project(self) -> None:
         """A project's roads must follow Save As even if the dock is never opened."""
         if QgsProject.instance().entryList(PROJECT_SCOPE, ""):
-            _ = self.bench
+            _ = self.desk
 
 
 class _OptionsFactory(QgsOptionsWidgetFactory):

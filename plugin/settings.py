@@ -30,5 +30,9 @@ AREA = Setting("area", "view")
 CENTRELINES = Setting("centrelines", True)
 POLYGONS = Setting("polygons", False)
 BEST_QUALITY = Setting("best_quality", False)
-WIDTH_M = Setting("width_m", DEFAULT_WIDTH_M)
+DOCK_IS_OPEN = Setting("dock_is_open", False)
 MINUTES = Setting("minutes", 3.0)
+
+
+def tool_width(tool: str) -> Setting[float]:
+    return Setting(f"width_m_of_{tool}", DEFAULT_WIDTH_M)

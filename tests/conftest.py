@@ -3,6 +3,10 @@ from pathlib import Path
 
 import pytest
 
+from tests import windows_rule
+
+windows_rule.impose()
+
 
 @pytest.fixture(scope="session")
 def data():

@@ -17,6 +17,7 @@ from ..shared.description import (
     Description,
     FineScale,
     damaged,
+    digest_of,
     model_path,
     open_model_file,
     read_description,
@@ -107,10 +108,7 @@ class Fine(NamedTuple):
 
 def open_model(model: str = BUNDLED) -> Model:
     path = model_path(model)
-    description = read_description(path)
-    with open_model_file(path) as archive:
-        digest = fingerprint([(part.filename, part.CRC) for part in archive.infolist()])
-    return Model(path, description, digest)
+    return Model(path, read_description(path), digest_of(path))
 
 
 def save_model(

@@ -19,6 +19,7 @@ from ..roads.pieces import join, split_at
 from ..roads.polygons import outlines
 from ..roads.source import open_roads
 from ..shared.editing import (
+    MOST_FROZEN_KM2,
     CheckNetwork,
     Freeze,
     Frozen,
@@ -37,7 +38,6 @@ from ..shared.events import Feedback
 #: How far an edit can change the lines: a bridge, and the dead end that it starts from.
 INFLUENCE_PX = 96
 FROZEN_POLYGON_PX = 256
-MOST_FROZEN_KM2 = 500
 
 
 def warm_up(request: WarmUpEditing, feedback: Feedback) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Optional
 
 from .errors import ModelError
+from .fingerprints import fingerprint
 from .model_limits import check_description, refusing
 from .model_parts import DESCRIPTION_PART, ZIP_FAULTS, check_sizes, check_weights, read_part
 from .serial import from_plain
@@ -80,6 +81,12 @@ def open_model_file(path: Path) -> Iterator[zipfile.ZipFile]:
         raise ModelError(f"Cannot open the model {path}: {error.strerror}.") from error
     except (*ZIP_FAULTS, KeyError, ValueError, TypeError, RecursionError) as error:
         raise damaged(path) from error
+
+
+def digest_of(path: Path) -> str:
+    """Changes when the model's content does."""
+    with open_model_file(path) as archive:
+        return fingerprint([(part.filename, part.CRC) for part in archive.infolist()])
 
 
 def damaged(path: Path) -> ModelError:

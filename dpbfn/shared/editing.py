@@ -14,6 +14,9 @@ SOURCE, FROM_NODE, TO_NODE = "source", "from_node", "to_node"
 #: The values of `source`.
 BY_MODEL, BY_USER = "model", "user"
 
+#: The most ground that can be signed off at a time.
+MOST_FROZEN_KM2 = 500
+
 #: Kinds of question about the line that would close a gap. It ends exactly on the network.
 GAP, NEAR_MISS = "gap", "near_miss"
 #: Kinds of question about a multiline of whole found lines, vertex for vertex.

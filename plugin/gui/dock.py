@@ -6,10 +6,11 @@ from qgis.gui import QgisInterface, QgsDockWidget, QgsScrollArea
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtWidgets import QFrame, QVBoxLayout, QWidget
 
+from .. import settings
 from ..common import NAME, tr
-from ..workbench.bench import Workbench
+from ..workbench.desk import Desk
 from . import widgets
-from .correct_panel import CorrectPanel
+from .edit_panel import EditPanel
 from .extract_panel import ExtractPanel
 from .manual import Manual
 from .setup_panel import SetupPanel
@@ -17,13 +18,13 @@ from .train_panel import TrainPanel
 
 
 class Dock(QgsDockWidget):
-    def __init__(self, iface: QgisInterface, bench: Workbench) -> None:
+    def __init__(self, iface: QgisInterface, desk: Desk) -> None:
         super().__init__(NAME, iface.mainWindow())
         self.setObjectName("DpbfnRoadsDock")
-        self.bench = bench
+        self.bench = bench = desk.bench
         self.setup = SetupPanel(bench)
         self.extract = ExtractPanel(bench)
-        self.correct = CorrectPanel(bench)
+        self.edit = EditPanel(desk)
         self.train = TrainPanel(bench)
         links = widgets.row(
             widgets.icon_button(
@@ -40,7 +41,7 @@ class Dock(QgsDockWidget):
         page = QWidget()
         layout = QVBoxLayout(page)
         layout.setContentsMargins(4, 4, 4, 0)
-        for panel in (self.setup, self.extract, self.correct, self.train):
+        for panel in (self.setup, self.extract, self.edit, self.train):
             layout.addWidget(panel)
         layout.addStretch()
         layout.addWidget(links, alignment=Qt.AlignmentFlag.AlignRight)
@@ -52,7 +53,8 @@ class Dock(QgsDockWidget):
         scroll.setVerticalOnly(True)
         self.setWidget(scroll)
         self.opened.connect(self.extract.warm_up)
+        self.openedStateChanged.connect(settings.DOCK_IS_OPEN.set)
 
     def close_down(self) -> None:
-        for panel in (self.extract, self.correct, self.train):
+        for panel in (self.extract, self.edit, self.train):
             panel.close_down()

@@ -16,6 +16,7 @@ from ..common import icon, tr
 from ..layers import areas
 from ..layers.imagery import topmost_visible
 from ..operations.extraction import resolution_of
+from ..project import models
 from ..project.records import Result
 from ..runtime.engine import interpreter
 from ..runtime.jobs import Job
@@ -152,15 +153,27 @@ class ExtractPanel(QGroupBox):
             )
         return areas.of_layer(polygons, layer, selected)
 
-    def _extract(self, extends: Result | None = None) -> None:
+    def _extract(self, extends: Result | None = None, model: str | None = None) -> None:
         if self.extractor.job is not None:
             return
-        layer, model = self._bench.needs_imagery(), self.models.model
+        layer, model = self._bench.needs_imagery(), model or self.models.model
         if source := source_of(self._bench, layer, self._chosen_area(), resolution_of(model)):
             self.extractor.extract(source, model, extends, self._agrees)
 
     def _extend(self) -> None:
-        self._extract(self._bench.needs_result())
+        """With the model that made the result. Another would redraw the ground that they share."""
+        bench, result = self._bench, self._bench.needs_result()
+        model = models.find(result.model, bench.store.storage.folder) if result.model else None
+        bench.models_changed.emit(self.models.model)  # the project's copy may have been added
+        question = tr(
+            "{0} was made with a model that is no longer here ({1}). Extend it with {2}? That "
+            "redraws the found roads in the chosen area."
+        )
+        made_with = result.model.name if result.model else tr("not recorded")
+        if model or prompts.confirm(
+            self, question.format(result.name, made_with, self.models.combo.currentText())
+        ):
+            self._extract(result, model)
 
     def _agrees(self, cost: Cost) -> bool:
         question = tr(

@@ -84,7 +84,7 @@ class PairForm(QWidget):
                 tr("{0} cannot be its own labels. Choose a road layer.").format(layer.name())
             )
         library = self._bench.library
-        corrections = library.corrections(library.key_of(imagery))
+        corrections = self._bench.store.shelf.of(library.key_of(imagery))
         path = corrections.path if corrections and corrections.stamp else None
         labels = None
         if layer is not None:
@@ -117,7 +117,7 @@ class PairForm(QWidget):
                 )
             )
         result = next((one for one in results if one is bench.result), results[-1])
-        mask = open_raster(library.path(result, MASK), result.name)
+        mask = open_raster(bench.store.storage.path(result, MASK), result.name)
         mask.setCustomProperty(ROLE, MASK)
         return mask
 

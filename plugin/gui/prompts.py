@@ -5,6 +5,7 @@ from __future__ import annotations
 import html
 from pathlib import Path
 
+from qgis.core import QgsProject
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtWidgets import QFileDialog, QInputDialog, QMessageBox, QWidget
 
@@ -26,16 +27,31 @@ def pixel_size(parent: QWidget, layer_name: str) -> float | None:
     return value if accepted else None
 
 
+def home_folder() -> Path:
+    return Path(QgsProject.instance().absolutePath() or Path.home())
+
+
 def file_to_save(
-    parent: QWidget, title: str, suggestion: Path, kinds: dict[str, str]
+    parent: QWidget, title: str, suggestion: Path, kinds: dict[str, str], adds_to: str = ""
 ) -> Path | None:
-    """`kinds` maps a suffix to its description. The dialog asks before replacing a file."""
+    """`kinds` maps a suffix to its description. It asks before replacing a file.
+
+    A file with the suffix `adds_to` is added to, and so needs no question.
+    """
     filters = {f"{name} (*{suffix})": suffix for suffix, name in kinds.items()}
-    name, chosen = QFileDialog.getSaveFileName(parent, title, str(suggestion), ";;".join(filters))
+    name, chosen = QFileDialog.getSaveFileName(
+        parent,
+        title,
+        str(suggestion),
+        ";;".join(filters),
+        "",
+        QFileDialog.Option.DontConfirmOverwrite,
+    )
     if not name:
         return None
-    if Path(name).suffix.lower() in kinds:
-        return Path(name)
-    path = Path(name + filters.get(chosen, next(iter(kinds))))
-    replace = tr("{0} already exists. Replace it?").format(path)
-    return path if not path.exists() or confirm(parent, replace) else None
+    path = Path(name)
+    if path.suffix.lower() not in kinds:
+        path = Path(name + filters.get(chosen, next(iter(kinds))))
+    if not path.exists() or path.suffix.lower() == adds_to:
+        return path
+    return path if confirm(parent, tr("{0} already exists. Replace it?").format(path)) else None

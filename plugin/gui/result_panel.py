@@ -51,7 +51,8 @@ class ResultPanel(QWidget):
         result, results = self._bench.result, self._bench.results
         self.setVisible(result is not None)
         self.results.clear()
-        self.results.addItems([one.name for one in results])
+        for one in results:
+            self.results.addItem(f"{one.name} ({one.model.name})" if one.model else one.name)
         if result is not None and result in results:
             self.results.setCurrentIndex(results.index(result))
             if not (self.slider.isSliderDown() or self._pause.isActive()):
@@ -61,32 +62,22 @@ class ResultPanel(QWidget):
         self._value.setText(f"{self.slider.value()}%")
 
     def _choose(self, index: int) -> None:
-        result, library = self._bench.results[index], self._bench.library
-        library.legend.show_result(result, library.folder)
-        library.legend.set_visible(result, True)
-        for other in self._bench.results:
-            if other is not result:
-                library.legend.hide_if_covered(other, result)
-        if self._bench.imagery is not None:
-            library.show_corrections(self._bench.imagery)
-        self._bench.choose_result(result)
+        self._bench.show_result(self._bench.results[index])
 
     def _preview(self, percent: int) -> None:
         self._value.setText(f"{percent}%")
         if self._bench.result is not None:
-            self._bench.library.legend.preview(self._bench.result, percent / 100)
+            self._bench.store.legend.preview(self._bench.result, percent / 100)
             if not self.slider.isSliderDown():
                 self._pause.start()
 
     def _commit(self) -> None:
         if (result := self._bench.result) is not None:
-            result.threshold = self.slider.value() / 100
-            self._bench.library.record()
-            self._bench.choose_result(result)
+            self._bench.library.set_threshold(result, self.slider.value() / 100)
 
     def _delete(self) -> None:
         result = self._bench.needs_result()
         question = tr("Delete {0} and its files? Your corrections are kept.").format(result.name)
         if prompts.confirm(self, question):
             self._bench.choose_result(None)
-            self._bench.library.delete_result(result)
+            self._bench.store.delete_result(result)

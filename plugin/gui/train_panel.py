@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from qgis.core import QgsProject
 from qgis.PyQt.QtWidgets import QGroupBox
 
 from ...dpbfn.requests import Explain
@@ -79,7 +80,7 @@ class TrainPanel(QGroupBox):
         if (source := source_of(bench, layer, area, resolution_of(model))) is None:
             return
         bench.library.remember(layer)
-        folder, device = bench.library.new_folder("heat"), settings.DEVICE.get()
+        folder, device = bench.store.storage.new_folder("heat"), settings.DEVICE.get()
 
         def work(feedback: Feedback) -> Files:
             with scratch_folder() as scratch:
@@ -89,7 +90,8 @@ class TrainPanel(QGroupBox):
                 )
 
         def show(files: Files) -> None:
-            bench.library.add_heat_maps([Path(path) for path in files.paths], source.name)
+            imagery = QgsProject.instance().mapLayer(source.layer_id)
+            bench.store.add_heat_maps([Path(path) for path in files.paths], source.name, imagery)
 
         job = bench.start(work, show, tr("Working out heat maps"))
         self.progress.follow(job)

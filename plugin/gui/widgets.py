@@ -31,6 +31,7 @@ from ..common import tr
 from ..layers.imagery import ROLE
 from ..runtime.jobs import Job
 from ..settings import Setting
+from ..tools.queue import QueueTool
 
 Slot = Callable[..., None]
 WIDTHS_M = (1, 200)
@@ -45,6 +46,22 @@ def plain_label(text: str = "") -> QLabel:
     label.setTextFormat(Qt.TextFormat.PlainText)
     label.setWordWrap(True)
     return label
+
+
+def steady_label(lines: int) -> QLabel:
+    """Of a fixed height, so that nothing moves when its text changes."""
+    label = plain_label()
+    label.setAlignment(Qt.AlignmentFlag.AlignTop)
+    label.setFixedHeight(lines * label.fontMetrics().lineSpacing() + 2)
+    return label
+
+
+def answers(as_slot: Callable[[Callable[[], None]], Slot], queue: QueueTool) -> QWidget:
+    return row(
+        button(tr("Yes (Y)"), tr("Answer yes"), as_slot(lambda: queue.answer(True))),
+        button(tr("No (N)"), tr("Answer no"), as_slot(lambda: queue.answer(False))),
+        button(tr("Skip (S)"), tr("Decide later"), as_slot(queue.skip)),
+    )
 
 
 def main_button(text: str, icon: QIcon, tip: str, slot: Slot) -> QPushButton:

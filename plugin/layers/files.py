@@ -5,6 +5,7 @@ from __future__ import annotations
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import chain, count
 from pathlib import Path
 from typing import Any, Callable
 
@@ -101,6 +102,31 @@ def new_table(
         yield add
     finally:
         sip.delete(writer)  # closes the file
+
+
+def append_layer(source: Path, table: str, package: Path) -> str:
+    """Copy a table into a GeoPackage, under a name that is free there. Gives that name."""
+    metadata = QgsProviderRegistry.instance().providerMetadata("ogr")
+    try:
+        tables = metadata.createConnection(str(package), {}).executeSql(
+            "SELECT name FROM sqlite_master"
+        )
+    except QgsProviderConnectionException as error:
+        raise OutputError(
+            tr("{0} is not a GeoPackage. Choose another name.").format(package)
+        ) from error
+    taken, options = {row[0].casefold() for row in tables}, QgsVectorFileWriter.SaveVectorOptions()
+    options.driverName = "GPKG"
+    numbered = (f"{table}_{number}" for number in count(2))
+    options.layerName = next(name for name in chain([table], numbered) if name not in taken)
+    options.actionOnExistingFile = QgsVectorFileWriter.ActionOnExistingFile.CreateOrOverwriteLayer
+    with opened_vector(source, table) as layer:
+        code, failure, *_ = QgsVectorFileWriter.writeAsVectorFormatV3(
+            layer, str(package), QgsCoordinateTransformContext(), options
+        )
+    if code != QgsVectorFileWriter.WriterError.NoError:
+        raise OutputError(tr("Cannot write {0}: {1}").format(package, failure))
+    return options.layerName
 
 
 def checkpoint(package: Path) -> None:

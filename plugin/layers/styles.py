@@ -15,14 +15,14 @@ from qgis.core import (
     QgsRasterLayer,
     QgsRasterShader,
     QgsRendererCategory,
+    QgsSimpleLineSymbolLayer,
     QgsSingleBandPseudoColorRenderer,
     QgsSingleSymbolRenderer,
     QgsSymbol,
     QgsVectorLayer,
 )
-from qgis.PyQt.QtGui import QColor, QPainter
+from qgis.PyQt.QtGui import QColor
 
-from ...dpbfn.shared import corrections_format as layout
 from ...dpbfn.shared.comparing import MATCHED, NEW, NOT_SEEN
 from ...dpbfn.shared.levels import CERTAIN, level_of
 from ...dpbfn.shared.results import CORRECT, FALSE, MISSED
@@ -35,6 +35,7 @@ ROAD_COLOUR, CORRECTED_COLOUR, REMOVED_COLOUR, BRIDGE_COLOUR = (
     "#00e5ff",
 )
 LINE_COLOUR = "#e6194b"
+CASING_COLOUR = "#202020"
 OPACITY = 0.55
 CLEAR = QColor(0, 0, 0, 0)
 
@@ -71,58 +72,43 @@ def errors(layer: QgsRasterLayer) -> None:
 
 def centrelines(layer: QgsVectorLayer) -> None:
     kinds = [
-        (0, _line(LINE_COLOUR), tr("Road")),
-        (1, _line(BRIDGE_COLOUR, width_mm=0.7), tr("Bridged gap")),
+        (0, line(LINE_COLOUR), tr("Road")),
+        (1, line(BRIDGE_COLOUR, width_mm=0.7), tr("Bridged gap")),
     ]
-    _categorise(layer, 'if("bridged", 1, 0)', kinds)
+    categorise(layer, 'if("bridged", 1, 0)', kinds)
 
 
 def comparison(layer: QgsVectorLayer) -> None:
     kinds = [
-        (MATCHED, _line("#f0f0f0"), tr("Matched")),
-        (NEW, _line(CORRECTED_COLOUR, width_mm=0.8), tr("New")),
-        (NOT_SEEN, _line(REMOVED_COLOUR, width_mm=0.8), tr("Not seen")),
+        (MATCHED, line("#f0f0f0"), tr("Matched")),
+        (NEW, line(CORRECTED_COLOUR, width_mm=0.8), tr("New")),
+        (NOT_SEEN, line(REMOVED_COLOUR, width_mm=0.8), tr("Not seen")),
     ]
-    _categorise(layer, "status", kinds)
+    categorise(layer, "status", kinds)
 
 
 def polygons(layer: QgsVectorLayer) -> None:
-    layer.setRenderer(QgsSingleSymbolRenderer(_fill(ROAD_COLOUR)))
+    layer.setRenderer(QgsSingleSymbolRenderer(fill(ROAD_COLOUR)))
     layer.setOpacity(OPACITY)
 
 
-def corrections(layer: QgsVectorLayer) -> None:
-    outline = {
-        "style": "no",
-        "outline_color": "white",
-        "outline_width": "0.7",
-        "outline_style": "dash",
-    }
-    kinds = [
-        (layout.PAINTED, _fill(CORRECTED_COLOUR), tr("Your roads")),
-        (layout.REVIEWED, QgsFillSymbol.createSimple(outline), tr("Reviewed area")),
-    ]
-    _categorise(layer, layout.KIND, kinds)
-    layer.setOpacity(0.45)
-
-
-def eraser(layer: QgsVectorLayer) -> None:
-    """Within a group layer, cuts the model's roads away wherever the user has decided."""
-    layer.setRenderer(QgsSingleSymbolRenderer(_fill("black")))
-    layer.setBlendMode(QPainter.CompositionMode.CompositionMode_DestinationOut)
-
-
-def _line(colour: str, width_mm: float = 0.45) -> QgsSymbol:
-    return QgsLineSymbol.createSimple(
-        {"color": colour, "width": str(width_mm), "capstyle": "round"}
+def line(colour: str, width_mm: float = 0.45, casing_mm: float = 0.3) -> QgsSymbol:
+    """With a dark casing, so that it shows on the mask and on any ground."""
+    stroke = {"capstyle": "round", "joinstyle": "round"}
+    symbol = QgsLineSymbol.createSimple(
+        {**stroke, "color": CASING_COLOUR, "width": str(width_mm + casing_mm)}
     )
+    symbol.appendSymbolLayer(
+        QgsSimpleLineSymbolLayer.create({**stroke, "color": colour, "width": str(width_mm)})
+    )
+    return symbol
 
 
-def _fill(colour: str) -> QgsSymbol:
+def fill(colour: str) -> QgsSymbol:
     return QgsFillSymbol.createSimple({"color": colour, "outline_style": "no"})
 
 
-def _categorise(
+def categorise(
     layer: QgsVectorLayer, by: str, kinds: Sequence[tuple[object, QgsSymbol, str]]
 ) -> None:
     categories = [QgsRendererCategory(*kind) for kind in kinds]

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Callable
 
 from qgis.core import QgsProject, QgsProviderRegistry
 
 from ...dpbfn.inputs import Pair
 from ...dpbfn.requests import ExportDataset, Extract
-from ...dpbfn.shared.editing import Derive
+from ...dpbfn.shared.editing import Derive, Roads
 from ...dpbfn.shared.errors import OutputError
 from ...dpbfn.shared.events import Feedback
 from ...dpbfn.shared.results import Files
 from ..common import tr
+from ..layers.files import append_layer
 from ..layers.imagery import ImagerySource
+from ..project.records import derive_request
 from .extraction import extract
 from .scratch import scratch_folder
 
@@ -32,6 +34,21 @@ def derive_from_corrections(
         blank = extract(engine, source, no_roads, feedback)
         roads = replace(request.roads, probability=blank.probability)
         return engine.run(replace(request, roads=roads), feedback)
+
+
+def add_to_package(
+    derive: Callable[[Derive, Feedback], Files],
+    roads: Roads,
+    part: str,
+    package: Path,
+    feedback: Feedback,
+) -> Files:
+    """Export lines or polygons as a new layer of a GeoPackage, which QGIS may have open."""
+    with scratch_folder() as scratch:
+        derive(derive_request(roads, {part: (made := scratch / "export.gpkg")}), feedback)
+        feedback.check()
+        name = append_layer(made, part, package)
+    return Files((tr("{0}, layer {1}").format(package, name),))
 
 
 def export_dataset(

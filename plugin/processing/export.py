@@ -41,7 +41,7 @@ class ExportLabels(Algorithm):
             "The mask (GeoTIFF), lines and polygons (GeoPackage, GeoJSON or Shapefile) come from a "
             "result's probability raster or, with none, from the corrections alone.\n"
             "The training dataset needs the imagery and the corrections. Ground that you have not "
-            "reviewed is marked unlabelled in it.\n"
+            "signed off is marked unlabelled in it.\n"
             "Results and corrections are in the folder beside the project whose name ends in "
             "_roads."
         )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
 from typing import Any, Callable
 
@@ -11,12 +12,14 @@ from qgis.core import (
     QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingLayerPostProcessorInterface,
+    QgsProject,
 )
 from qgis.PyQt import sip
+from qgis.PyQt.QtCore import QTimer
 
 from ...dpbfn.shared.errors import InputError
 from ..layers.files import opened_vector
-from ..layers.imagery import ROLE
+from ..layers.imagery import ROLE, is_imagery
 from .parameters import Values
 
 
@@ -55,6 +58,19 @@ class _Styler(QgsProcessingLayerPostProcessorInterface):
         self._style(layer)
         if self._role:
             layer.setCustomProperty(ROLE, self._role)
+        if context.project() is not None:  # its place in the legend is made after this call
+            QTimer.singleShot(0, partial(_lift_above_imagery, context.project(), layer.id()))
+
+
+def _lift_above_imagery(project: QgsProject, layer_id: str) -> None:
+    """QGIS adds a layer beside the selected one, where the imagery may cover it."""
+    root = project.layerTreeRoot()
+    nodes = root.findLayers()
+    node = next((one for one in nodes if one.layerId() == layer_id), None)
+    cover = next((one for one in nodes if is_imagery(one.layer())), None)
+    if node is not None and cover is not None and nodes.index(cover) < nodes.index(node):
+        cover.parent().insertChildNode(cover.parent().children().index(cover), node.clone())
+        node.parent().removeChildNode(node)
 
 
 def style_on_load(

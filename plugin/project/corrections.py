@@ -3,37 +3,46 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
-from itertools import islice
-from operator import itemgetter
+from collections import defaultdict
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from qgis.core import (
-    Qgis,
-    QgsCoordinateReferenceSystem,
     QgsFeature,
     QgsFeatureRequest,
+    QgsField,
+    QgsFields,
     QgsGeometry,
     QgsRectangle,
+    QgsVectorLayer,
 )
 from qgis.PyQt import QtGui, QtWidgets
-from qgis.PyQt.QtCore import QMetaType, QObject, pyqtSignal
+from qgis.PyQt.QtCore import QObject, pyqtSignal
 
 from ...dpbfn.shared import corrections_format as layout
-from ...dpbfn.shared.errors import OutputError
-from ...dpbfn.shared.staging import staged_file
-from ..common import tr
-from ..layers.files import new_table, open_vector
-from ..layers.geometry import polygonal, reprojected
+from ..layers.files import open_vector
+from . import corrections_file
+from .corrections_file import TABLES, Header, cannot_save
 
 # Qt6 moved these, and qgis.PyQt does not hide that.
 _UNDO = QtGui if hasattr(QtGui, "QUndoStack") else QtWidgets
 QUndoCommand: Any = _UNDO.QUndoCommand
+#: Features by the name of their table.
+Rows = dict[str, list[QgsFeature]]
+
+
+class Edit:
+    """Features to add and to remove. Changing one is removing it and adding another."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.added: Rows = defaultdict(list)
+        self.removed: Rows = defaultdict(list)
 
 
 class Corrections(QObject):
-    """`changed` gives the box around an edit; `failed`, why one could not be written."""
+    """`changed` gives the box around an edit: a null one, if anything may have changed."""
 
     changed = pyqtSignal(QgsRectangle)
     failed = pyqtSignal(object)
@@ -41,144 +50,173 @@ class Corrections(QObject):
     def __init__(self, path: Path) -> None:
         super().__init__()
         self.history = _UNDO.QUndoStack(self)
+        self._edits: list[Edit] = []
         self.open(path)
 
     def open(self, path: Path) -> None:
         """Also after the file has moved, which keeps the history."""
-        versions = open_vector(path, layout.FORMAT_TABLE)
-        rows = list(versions.getFeatures()) if versions.isValid() else []
-        layout.check_version(rows[0]["version"] if rows else None, str(path))
-        self.path = path
-        # Not a layer of the project, so that removing one from the legend breaks nothing.
-        self._layer = open_vector(path, layout.LAYER)
-        self.crs = self._layer.crs()
-        self._stamp = self._newest()
+        format_table = open_vector(path, layout.FORMAT_TABLE)
+        self.header = corrections_file.read_header(format_table, path)
+        # Not layers of the project, so that removing one from the legend breaks nothing.
+        tables = {
+            name: open_vector(path, name)
+            for name in (TABLES if self.is_current else [layout.LAYER])
+        }
+        if not all(table.isValid() for table in tables.values()):
+            layout.check_version(None, str(path))
+        self.path, self._format_table, self._tables = path, format_table, tables
+        polygons = tables[layout.LAYER]
+        self.crs = polygons.crs()
+        newest = polygons.maximumValue(polygons.fields().indexOf(layout.SEQUENCE))
+        self._stamp: int = self.header.stamp or corrections_file.plain(newest) or 0
+        self._is_empty = self._holds_nothing()
 
     def close(self) -> None:
-        self._layer = None
+        self._format_table, self._tables = None, {}
+
+    @property
+    def is_current(self) -> bool:
+        """Whether the file is of today's version, as it must be to be edited."""
+        return self.header.version == layout.FORMAT_VERSION
+
+    def upgrade(self, file_id: str, imagery: str) -> None:
+        header = Header(layout.FORMAT_VERSION, file_id, imagery, self._stamp)
+        self.close()
+        try:
+            corrections_file.upgrade(self.path, header)
+        finally:
+            self.open(self.path)
 
     @property
     def stamp(self) -> int:
         """Names the state of the corrections: 0 when empty, and the same again after an undo."""
-        return self._stamp
+        return 0 if self._is_empty else self._stamp
+
+    def next_sequence(self) -> int:
+        return max(self._stamp + 1, time.time_ns() // 1_000_000)
+
+    def fields(self, table: str) -> QgsFields:
+        return self._tables[table].fields()
+
+    def features(self, table: str, request: QgsFeatureRequest | None = None) -> list[QgsFeature]:
+        if table not in self._tables:
+            return []
+        return list(self._tables[table].getFeatures(request or QgsFeatureRequest()))
+
+    def touching(self, table: str, shape: QgsGeometry) -> list[QgsFeature]:
+        near = self.features(table, QgsFeatureRequest(shape.boundingBox()))
+        return [feature for feature in near if shape.intersects(feature.geometry())]
+
+    def of_kind(self, kind: str) -> list[QgsFeature]:
+        request = QgsFeatureRequest().setFilterExpression(f"\"{layout.KIND}\" = '{kind}'")
+        return self.features(layout.LAYER, request)
 
     def shapes(self, kind: str) -> list[QgsGeometry]:
-        return [one.geometry() for one in self._layer.getFeatures() if one[layout.KIND] == kind]
+        return [feature.geometry() for feature in self.of_kind(kind)]
 
-    def add(
-        self,
-        tool: str,
-        shapes: Sequence[tuple[str, QgsGeometry]],
-        crs: QgsCoordinateReferenceSystem,
-    ) -> None:
-        """One edit, of (kind, polygon). `tool` names it in the file and in the undo history."""
-        sequence = self._next_sequence()
-        added, removed, box = [], [], QgsRectangle()
-        for kind, shape in shapes:
-            shape = polygonal(reprojected(shape, crs, self.crs))
-            if shape.isEmpty():
-                continue
-            added.append(self._feature(shape, kind, sequence, tool))
-            box.combineExtentWith(shape.boundingBox())
-            # Roads are drawn over everything, so what is erased must be cut out of them.
-            for other in self._touching(shape) if kind == layout.ERASED else ():
-                if other[layout.KIND] == layout.PAINTED:
-                    removed.append(other)
-                    added += self._outside(other, shape)
-        if added:
-            self.history.push(_Edit(self, tool, added, removed, (self._stamp, sequence), box))
+    def extent(self) -> QgsRectangle:
+        box = QgsRectangle()
+        for table in self._tables.values():
+            table.updateExtents()
+            box.combineExtentWith(table.extent())
+        return box
 
-    def clear(self, area: QgsGeometry, crs: QgsCoordinateReferenceSystem) -> None:
-        """One edit that gives an area back to the model."""
-        area = polygonal(reprojected(area, crs, self.crs))
-        removed = self._touching(area)
-        if not removed:
+    def feature(self, table: str, shape: QgsGeometry, values: Mapping[str, Any]) -> QgsFeature:
+        """A new one, with those of `values` that the table has a field for."""
+        feature = QgsFeature(fields := self.fields(table))
+        feature.setGeometry(shape)
+        feature.setAttributes([None, *map(values.get, fields.names()[1:])])  # the first is its id
+        return feature
+
+    def apply(self, edit: Edit) -> None:
+        if any(edit.added.values()) or any(edit.removed.values()):
+            self._edits.append(edit)
+            self.history.push(_Command(self, edit, (self._stamp, self.next_sequence())))
+
+    def resolve(self, table: str, provisional: QgsFeature, features: list[QgsFeature]) -> None:
+        """Complete an edit that waited for the engine, as if it had been so from the start."""
+        if not self.features(table, QgsFeatureRequest(provisional.id())):
+            return  # it has been undone or edited since
+        if not self.swap({table: features}, {table: [provisional]}, self.next_sequence()):
             return
-        # The stamp of a reopened file is its highest sequence, which must therefore change.
-        ids = {feature.id() for feature in removed}
-        by_age = self._layer.getFeatures(QgsFeatureRequest().addOrderBy(layout.SEQUENCE, False))
-        removed += islice((feature for feature in by_age if feature.id() not in ids), 1)
-        by_age.close()
-        added = [rest for feature in removed for rest in self._outside(feature, area)]
-        stamp = 0
-        if added:
-            stamp = self._next_sequence()
-            max(added, key=itemgetter(layout.SEQUENCE))[layout.SEQUENCE] = stamp
-        self.history.push(
-            _Edit(self, "clear", added, removed, (self._stamp, stamp), area.boundingBox())
-        )
+        for edit in self._edits:
+            for rows in (edit.added[table], edit.removed[table]):
+                if any(row.id() == provisional.id() for row in rows):
+                    rows[:] = [row for row in rows if row.id() != provisional.id()] + features
+        for index in range(self.history.count()):
+            self.history.command(index).forget_stamps()
 
-    def swap(
-        self, added: list[QgsFeature], removed: list[QgsFeature], stamp: int, box: QgsRectangle
-    ) -> bool:
-        """Adding comes first, so that a crash between the two steps loses nothing."""
-        provider = self._layer.dataProvider()
-        done, stored = provider.addFeatures(added) if added else (True, [])
-        if not (done and provider.deleteFeatures([feature.id() for feature in removed])):
-            message = tr(
-                "Cannot save the correction in {0}. Check that the disk is not full and the file "
-                "not locked."
-            )
-            self.failed.emit(OutputError(message.format(self.path)))
+    def add_field(self, field: QgsField) -> None:
+        """To the user's lines. It is not in the history, as undoing it could lose their values."""
+        table = self._tables[layout.ROADS_LAYER]
+        if not table.dataProvider().addAttributes([field]):
+            raise cannot_save(self.path)
+        table.updateFields()
+        self._write_stamp(self.next_sequence())
+        self.changed.emit(QgsRectangle())
+
+    def swap(self, added: Rows, removed: Rows, stamp: int) -> bool:
+        """The stamp comes first and removing last, so that a crash midway loses nothing."""
+        before, done = self._stamp, []
+        # Another QGIS window may have the same project open.
+        alone = corrections_file.read_header(self._format_table, self.path).stamp == before
+        steps = [(self._add, self._remove, *item) for item in added.items()]
+        steps += [(self._remove, self._add, *item) for item in removed.items()]
+        written = self._write_stamp(stamp if alone else self.next_sequence())
+        for step, opposite, table, rows in steps:
+            written = written and (not rows or step(self._tables[table], rows))
+            done += [(opposite, table, rows)] * bool(written and rows)
+        if not written:
+            for opposite, table, rows in reversed(done):
+                opposite(self._tables[table], rows)
+            self._write_stamp(before)
+            self.failed.emit(cannot_save(self.path))
             return False
-        added[:] = stored  # now with their ids, which they keep through undo and redo
-        self._stamp = stamp
+        self._is_empty, box = not any(added.values()) and self._holds_nothing(), QgsRectangle()
+        for *_, rows in steps if alone else ():
+            for row in rows:
+                box.combineExtentWith(row.geometry().boundingBox())
         self.changed.emit(box)
         return True
 
-    def _newest(self) -> int:
-        return self._layer.maximumValue(self._layer.fields().indexOf(layout.SEQUENCE)) or 0
+    def _write_stamp(self, stamp: int) -> bool:
+        if written := corrections_file.write_header(self._format_table, stamp=stamp):
+            self._stamp = stamp
+        return written
 
-    def _next_sequence(self) -> int:
-        return max(self._stamp + 1, time.time_ns() // 1_000_000)
+    @staticmethod
+    def _add(table: QgsVectorLayer, rows: list[QgsFeature]) -> bool:
+        for row in rows:  # a field may have been added since the row was made
+            row.padAttributes(table.fields().count() - row.attributeCount())
+        written, stored = table.dataProvider().addFeatures(rows)
+        if written:
+            rows[:] = stored  # now with their ids, which they keep through undo and redo
+        return written
 
-    def _touching(self, shape: QgsGeometry) -> list[QgsFeature]:
-        near = self._layer.getFeatures(QgsFeatureRequest(shape.boundingBox()))
-        return [feature for feature in near if feature.geometry().intersects(shape)]
+    @staticmethod
+    def _remove(table: QgsVectorLayer, rows: list[QgsFeature]) -> bool:
+        return table.dataProvider().deleteFeatures([row.id() for row in rows])
 
-    def _outside(self, feature: QgsFeature, shape: QgsGeometry) -> list[QgsFeature]:
-        """What is left of a correction outside `shape`: one feature, or none."""
-        rest = polygonal(feature.geometry().difference(shape))
-        values = (feature[name] for name in (layout.KIND, layout.SEQUENCE, layout.TOOL))
-        return [] if rest.isEmpty() else [self._feature(rest, *values)]
-
-    def _feature(self, shape: QgsGeometry, kind: str, sequence: int, tool: str) -> QgsFeature:
-        feature = QgsFeature(self._layer.fields())
-        feature.setGeometry(shape)
-        feature[layout.KIND], feature[layout.SEQUENCE], feature[layout.TOOL] = kind, sequence, tool
-        return feature
+    def _holds_nothing(self) -> bool:
+        return not any(self.features(name, QgsFeatureRequest().setLimit(1)) for name in TABLES)
 
 
-class _Edit(QUndoCommand):
-    def __init__(
-        self,
-        corrections: Corrections,
-        name: str,
-        added: list[QgsFeature],
-        removed: list[QgsFeature],
-        stamps: tuple[int, int],
-        box: QgsRectangle,
-    ) -> None:
-        super().__init__(name)
-        self._corrections, self._added, self._removed = corrections, added, removed
-        (self._before, self._after), self._box = stamps, box
+class _Command(QUndoCommand):
+    def __init__(self, corrections: Corrections, edit: Edit, stamps: tuple[int, int]) -> None:
+        super().__init__(edit.name)
+        self._corrections, self._edit = corrections, edit
+        self._before, self._after = stamps
+
+    def forget_stamps(self) -> None:
+        """The states that they named can no longer come back."""
+        self._before = self._after = 0
 
     def redo(self) -> None:
-        self.setObsolete(
-            not self._corrections.swap(self._added, self._removed, self._after, self._box)
-        )
+        self._swap(self._edit.added, self._edit.removed, self._after)
 
     def undo(self) -> None:
-        self.setObsolete(
-            not self._corrections.swap(self._removed, self._added, self._before, self._box)
-        )
+        self._swap(self._edit.removed, self._edit.added, self._before)
 
-
-def create_file(path: Path, crs: QgsCoordinateReferenceSystem) -> None:
-    text, number = QMetaType.Type.QString, QMetaType.Type.LongLong
-    columns = {layout.KIND: text, layout.SEQUENCE: number, layout.TOOL: text}
-    with staged_file(path) as partial:
-        with new_table(partial, layout.LAYER, columns, Qgis.WkbType.MultiPolygon, crs):
-            pass
-        with new_table(partial, layout.FORMAT_TABLE, {"version": QMetaType.Type.Int}) as add:
-            add([layout.FORMAT_VERSION], QgsGeometry())
+    def _swap(self, added: Rows, removed: Rows, stamp: int) -> None:
+        stamp = stamp or self._corrections.next_sequence()
+        self.setObsolete(not self._corrections.swap(added, removed, stamp))

@@ -7,28 +7,34 @@ from pathlib import Path
 from qgis.core import (
     QgsGroupLayer,
     QgsLayerTreeGroup,
+    QgsLayerTreeNode,
     QgsMapLayer,
     QgsProject,
     QgsRasterLayer,
 )
 from qgis.PyQt.QtXml import QDomDocument
 
-from ...dpbfn.shared import corrections_format
+from ...dpbfn.shared import corrections_format as layout
 from ...dpbfn.shared.outputs import CENTRELINES_LAYER, POLYGONS_LAYER, PROBABILITY_FILE
 from ..common import tr
-from ..layers import styles
+from ..layers import correction_styles, styles
 from ..layers.files import open_raster, open_vector, vector_uri
 from ..layers.imagery import ROLE
+from ..layers.road_form import set_up_form
+from . import names
+from .corrections import Corrections
 from .records import CENTRELINES, MASK, POLYGONS, Result
 
 #: On a layer or group: the id of its result. On a layer: its file, within the project's folder.
 RESULT, FILE = "dpbfn/run", "dpbfn/file"
-PROBABILITY, ERASER, CORRECTIONS, LIVE = "probability", "eraser", "corrections", "live"
+PROBABILITY, CORRECTIONS, YOUR_ROADS, LIVE = "probability", "corrections", "roads", "live"
+#: What the live view draws over the probability, from the bottom up.
+SIGNED, FROZEN, STROKES, WIDTHS = "eraser", "frozen", "strokes", "widths"
 TABLES = {
     CENTRELINES: CENTRELINES_LAYER,
     POLYGONS: POLYGONS_LAYER,
-    ERASER: corrections_format.LAYER,
-    CORRECTIONS: corrections_format.LAYER,
+    **dict.fromkeys((CORRECTIONS, SIGNED, FROZEN, STROKES), layout.LAYER),
+    **dict.fromkeys((YOUR_ROADS, WIDTHS), layout.ROADS_LAYER),
 }
 
 
@@ -40,7 +46,7 @@ class Legend:
         return [
             layer
             for layer in self._project.mapLayers().values()
-            if layer.customProperty(FILE)
+            if names.LAYER_FILE.fullmatch(str(layer.customProperty(FILE, "")))
             and (result is None or layer.customProperty(RESULT) == result.id)
             and (role is None or layer.customProperty(ROLE) == role)
         ]
@@ -50,7 +56,7 @@ class Legend:
         if self.layers(result):
             return
         root = self._project.layerTreeRoot()
-        on_top = [root.findLayer(layer) for layer in self.layers(role=CORRECTIONS)]
+        on_top = [root.findLayer(layer) for layer in self.layers(role=YOUR_ROADS)]
         below = next((n for n, node in enumerate(root.children()) if node not in on_top), -1)
         group = root.insertGroup(below, result.name)
         group.setCustomProperty(RESULT, result.id)
@@ -77,50 +83,84 @@ class Legend:
         live.setItemVisibilityChecked(False)
         live.setExpanded(False)
 
-    def show_corrections(self, file: str, folder: Path, imagery_name: str) -> None:
-        if not any(layer.customProperty(FILE) == file for layer in self.layers(role=CORRECTIONS)):
+    def show_corrections(
+        self, corrections: Corrections, imagery: QgsMapLayer, results: list[Result]
+    ) -> None:
+        """The user's lines go on top. Their paint goes under the results, not to dim the lines."""
+        folder, file = corrections.path.parent, corrections.path.name
+        shown = {layer.customProperty(ROLE) for layer in self._layers_of(file)}
+        if corrections.is_current and YOUR_ROADS not in shown:
+            self.remove_corrections(file)
+            shown.discard(CORRECTIONS)
             layer = self._make(
-                CORRECTIONS, folder, file, tr("Corrections: {0}").format(imagery_name)
+                YOUR_ROADS, folder, file, tr("Your roads: {0}").format(imagery.name())
             )
-            styles.corrections(layer)
-            self._project.layerTreeRoot().insertLayer(0, layer)
+            correction_styles.your_roads(layer)
+            set_up_form(layer)
+            self._project.layerTreeRoot().insertLayer(0, layer).setExpanded(False)
+        if CORRECTIONS not in shown:
+            name = tr("Paint and sign-offs: {0}").format(imagery.name())
+            correction_styles.paint(layer := self._make(CORRECTIONS, folder, file, name))
+            parent, index = self._just_above(imagery)
+            parent.insertLayer(index, layer).setExpanded(False)
+        for result in results:
+            self._draw_live(result, corrections)
 
-    def show_heat_maps(self, files: list[str], folder: Path, imagery_name: str) -> None:
-        group = self._project.layerTreeRoot().insertGroup(
-            0, tr("Heat maps: {0}").format(imagery_name)
-        )
-        names = (
+    def show_heat_maps(
+        self, files: list[str], folder: Path, title: str, imagery: QgsMapLayer | None
+    ) -> None:
+        parent, index = self._just_above(imagery)
+        group = parent.insertGroup(index, tr("Heat maps: {0}").format(title))
+        titles = (
             tr("Close surroundings (CNN branch)"),
             tr("Wider surroundings (after DCPA)"),
             tr("Distant ground (transformer branch)"),
         )
-        for file, name in zip(files, names):
+        for file, name in zip(files, titles):
             layer = self._make("heat", folder, file, name)
             styles.heat(layer)
             group.addLayer(layer)
         group.setIsMutuallyExclusive(True, 1)
 
-    def erase_with(self, result: Result, file: str, folder: Path) -> None:
-        """From now on the result is drawn live, from its probability and the corrections."""
-        erasers = self.layers(result, ERASER)
-        for layer in erasers:
-            self.point(layer, folder, file)
-        live = self._live(result)
-        if live is not None and not erasers:
-            layer = self._make(ERASER, folder, file, tr("Decided by you"), result)
-            live.insertLayer(0, layer)
+    def _draw_live(self, result: Result, corrections: Corrections) -> None:
+        """From now on the mask is drawn live, from the probability and the corrections."""
+        folder, file = corrections.path.parent, corrections.path.name
+        if (live := self._live(result)) is None:
+            return
+        if live.groupLayer() is None:
             options = QgsGroupLayer.LayerOptions(self._project.transformContext())
-            if composite := live.convertToGroupLayer(options):
-                composite.setCustomProperty(RESULT, result.id)
-                self._project.addMapLayer(composite, False)
-            styles.eraser(layer)  # only a group layer's child may have this blend mode
-            self.show_live(result, True)
+            composite = live.convertToGroupLayer(options)
+            composite.setCustomProperty(RESULT, result.id)
+            self._project.addMapLayer(composite, False)
+        parts = {
+            SIGNED: (tr("Signed off"), correction_styles.signed_ground),
+            FROZEN: (tr("Mask at sign-off"), correction_styles.frozen_mask),
+            STROKES: (tr("Painted or erased"), correction_styles.strokes),
+            WIDTHS: (tr("Your roads at their width"), correction_styles.widths),
+        }
+        if not corrections.is_current:
+            del parts[WIDTHS]
+        if all(self.layers(result, role) for role in parts):
+            for layer in (layer for role in parts for layer in self.layers(result, role)):
+                self.point(layer, folder, file)
+            return
+        stale = [layer.id() for role in parts for layer in self.layers(result, role)]
+        self._project.removeMapLayers(stale)
+        for role, (name, style) in parts.items():
+            layer = self._make(role, folder, file, name, result)
+            live.insertLayer(0, layer)
+            style(layer)  # only a group layer's child may have the blend mode that cuts away
+        # The parts overlap, so they are opaque, and only the whole lets the imagery through.
+        live.groupLayer().setOpacity(styles.OPACITY)
+        for layer in self.layers(result, PROBABILITY):
+            layer.setOpacity(1)
+        self.show_live(result, True)
 
     def show_live(self, result: Result, wanted: bool) -> None:
         """Swap the stored mask for the live view, or back. With corrections it stays live."""
         if (live := self._live(result)) is None:
             return
-        wanted = wanted or bool(self.layers(result, ERASER))
+        wanted = wanted or bool(self.layers(result, SIGNED))
         live.setItemVisibilityChecked(wanted)
         for layer in self.layers(result, MASK):
             if node := self._project.layerTreeRoot().findLayer(layer):
@@ -128,22 +168,23 @@ class Legend:
 
     def preview(self, result: Result, threshold: float) -> None:
         for layer in self.layers(result, PROBABILITY):
+            opacity = layer.opacity()
             styles.probability(layer, threshold)
+            layer.setOpacity(opacity)
         self.show_live(result, True)
 
     def repaint(self, file: str) -> None:
-        for layer in self.layers():
-            if layer.customProperty(FILE) == file:
-                layer.reload()  # its handle on the file does not survive another's writing
-                layer.updateExtents()
-                layer.triggerRepaint()
+        for layer in self._layers_of(file):
+            layer.reload()  # its handle on the file does not survive another's writing
+            layer.updateExtents()
+            layer.triggerRepaint()
 
     def point(self, layer: QgsMapLayer, folder: Path, file: str) -> None:
         """Show another file in a layer, which keeps its style."""
         role, path = layer.customProperty(ROLE), folder / file
         source = vector_uri(path, TABLES[role]) if role in TABLES else str(path)
         layer.setCustomProperty(FILE, file)
-        if layer.source() != source or not layer.isValid():
+        if names.stays_inside(folder, file) and (layer.source() != source or not layer.isValid()):
             layer.setDataSource(source, layer.name(), layer.providerType())
             layer.triggerRepaint()
 
@@ -187,10 +228,16 @@ class Legend:
                     group.parent().removeChildNode(group)
 
     def remove_corrections(self, file: str) -> None:
-        shown = self.layers(role=CORRECTIONS)
-        self._project.removeMapLayers(
-            [one.id() for one in shown if one.customProperty(FILE) == file]
-        )
+        shown = [one.id() for one in self._layers_of(file) if not one.customProperty(RESULT)]
+        self._project.removeMapLayers(shown)
+
+    def _layers_of(self, file: str) -> list[QgsMapLayer]:
+        return [layer for layer in self.layers() if layer.customProperty(FILE) == file]
+
+    def _just_above(self, imagery: QgsMapLayer | None) -> tuple[QgsLayerTreeGroup, int]:
+        root = self._project.layerTreeRoot()
+        node: QgsLayerTreeNode | None = imagery and root.findLayer(imagery)
+        return (node.parent(), node.parent().children().index(node)) if node else (root, 0)
 
     def _groups(self, result: Result, role: str | None) -> list[QgsLayerTreeGroup]:
         return [
@@ -209,7 +256,7 @@ class Legend:
         path = folder / file
         layer = open_vector(path, TABLES[role], name) if role in TABLES else open_raster(path, name)
         if not isinstance(layer, QgsRasterLayer):
-            layer.setReadOnly(True)
+            layer.setReadOnly(role != YOUR_ROADS)
         layer.setCustomProperty(ROLE, role)
         layer.setCustomProperty(FILE, file)
         if result is not None:

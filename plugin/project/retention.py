@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import contextlib
-import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Callable
 
-from ...dpbfn.shared.outputs import PROBABILITY_FILE
+from ...dpbfn.shared.outputs import PROBABILITY_FILE, SURFACE_FILE
 from ...dpbfn.shared.staging import remove_sidecars
+from . import folders
+from .names import result_files
 
-RESULT_FILE = re.compile(
-    r"(mask|probability)\.tif|roads\.gpkg|(mask|centrelines|polygons)-[0-9a-f]{8}\.(tif|gpkg)"
-)
+#: These belong to a result for good. Its other files are replaced as it is edited.
+LASTING = (PROBABILITY_FILE, SURFACE_FILE)
 
 
 class Retention:
@@ -33,39 +33,46 @@ class Retention:
         self.opened(files)
         self.sweep()
 
-    def drop_after_save(self, paths: Iterable[Path]) -> None:
-        self._after_save += paths
+    def drop_folder_after_save(self, folder: Path) -> None:
+        """For a folder in the profile that has been copied beside the project."""
+        corrections = folder.glob("corrections*.gpkg")
+        self._after_save += [folder / folders.MARKER_FILE, *corrections, *remakable_files(folder)]
 
     def drop_result(self, result_folder: Path, superseded: bool) -> None:
         """A `superseded` result's files stay while the project's last save refers to them."""
         if superseded and f"{result_folder.name}/{PROBABILITY_FILE}" in self._saved:
-            self.drop_after_save(own_files(result_folder))
+            self._after_save += result_files(result_folder)
         else:
-            self._unneeded += own_files(result_folder)
+            self._unneeded += result_files(result_folder)
             self.sweep()
 
     def tidy(self, result_folder: Path, in_use: Iterable[str]) -> None:
         """Delete the earlier versions of a result's files."""
         needed = {*self._saved, *in_use}
-        for path in own_files(result_folder):
-            if f"{result_folder.name}/{path.name}" not in needed:
-                _delete(path)
+        for path in result_files(result_folder):
+            if path.name not in LASTING and f"{result_folder.name}/{path.name}" not in needed:
+                delete(path)
 
     def sweep(self) -> None:
         """Delete what nothing refers to any more, unless a job may still be reading it."""
         while self._unneeded and not self._is_busy():
-            _delete(self._unneeded.pop())
+            delete(self._unneeded.pop())
 
 
-def own_files(result_folder: Path) -> list[Path]:
-    """By exact pattern: the user may have saved files of their own in the folder."""
-    return [path for path in result_folder.glob("*") if RESULT_FILE.fullmatch(path.name)]
+def remakable_files(folder: Path) -> list[Path]:
+    """Results and heat maps, and the copies of the models that made them."""
+    results = [path for one in folder.glob("run-*") for path in result_files(one)]
+    return [*results, *folder.glob("heat-*/*.tif"), *folder.glob("models/*.dpbfn")]
 
 
-def _delete(path: Path) -> None:
-    """A file, and its result's folder once that is empty. What Windows still has open stays."""
+def delete(path: Path) -> None:
+    """A file, and the folders that it leaves empty. What Windows still has open stays."""
     with contextlib.suppress(OSError):
-        path.unlink()
+        path.unlink(missing_ok=True)
         remove_sidecars(path)
-        if path.parent.name.startswith(("run-", "heat-")):
-            path.parent.rmdir()
+        folder = path.parent
+        if folder.name.startswith(("run-", "heat-", "models")):
+            folder.rmdir()
+            folder = folder.parent
+        if folder.parent in (folders.unsaved_home(), folders.spare_home()):
+            folder.rmdir()

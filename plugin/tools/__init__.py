@@ -1,1 +1,1 @@
-"""The correction tools on the map."""
+"""The editor's tools on the map."""

@@ -11,18 +11,19 @@ from typing import Any, Callable
 from qgis.core import Qgis, QgsProject, QgsRasterLayer
 from qgis.gui import QgisInterface
 from qgis.PyQt.QtCore import QObject, pyqtSignal
+from qgis.PyQt.QtWidgets import QPushButton
 
 from ...dpbfn.shared.errors import DpbfnError, InputError
 from ...dpbfn.shared.events import Event, Notice
 from ...dpbfn.shared.operation import R, Request
 from ..common import NAME, log, tr
 from ..project.corrections import Corrections
-from ..project.library import Library
+from ..project.orphans import orphans_on
 from ..project.records import Result
-from ..project.refresher import Refresher
-from ..project.retention import Retention
+from ..project.store import Store
 from ..runtime.engine import Engine
 from ..runtime.jobs import Job, Jobs, Work, describe_os_error
+from .refresher import Refresher
 
 
 class Workbench(QObject):
@@ -37,20 +38,22 @@ class Workbench(QObject):
         self.iface, self.engine = iface, engine
         self._project_jobs: set[Job] = set()
         self.jobs = Jobs()
-        self._retention = Retention(is_busy=lambda: bool(self._project_jobs))
-        self.library = Library(QgsProject.instance(), self._retention)
-        self.refresher = Refresher(self.library, engine, self.jobs)
+        self.store = Store(QgsProject.instance(), is_busy=lambda: bool(self._project_jobs))
+        self.library = self.store.library
+        self.refresher = Refresher(self.store, engine, self.jobs)
         self.result: Result | None = None
         self._imagery_id = ""
         self.jobs.failed.connect(self.show_error)
-        self.library.failed.connect(self.show_error)
+        self.store.failed.connect(self.show_error)
+        self.store.closing.connect(self._leave_project)
         self.library.changed.connect(self._reconsider)
-        self.library.closing.connect(self._leave_project)
+        self.library.outdated.connect(self._refresh)
+        self.store.load()
 
     def close(self) -> None:
         self.refresher.follow(None)
         self.jobs.stop()
-        self.library.close()
+        self.store.close()
 
     @property
     def imagery(self) -> QgsRasterLayer | None:
@@ -62,7 +65,7 @@ class Workbench(QObject):
         if self.imagery is None:
             return None
         with suppress(DpbfnError):
-            return self.library.corrections(self.library.key_of(self.imagery))
+            return self.store.shelf.of(self.library.key_of(self.imagery))
         return None
 
     def needs_imagery(self) -> QgsRasterLayer:
@@ -85,7 +88,30 @@ class Workbench(QObject):
 
     def choose_imagery(self, layer: QgsRasterLayer | None) -> None:
         self._imagery_id = layer.id() if layer else ""
+        if layer is not None and self.library.refusal is None:
+            with self.reporting():
+                self.store.shelf.recover(layer)
         self._reconsider()
+        if layer is not None and not self.results and self.corrections is None:
+            self._offer_orphans(layer)
+
+    def show_result(self, result: Result) -> None:
+        """Choose a result, and show it in place of others on the same ground."""
+        legend = self.store.legend
+        legend.show_result(result, self.store.storage.folder)
+        legend.set_visible(result, True)
+        for other in self.library.results_of(result.imagery):
+            if other is not result:
+                legend.hide_if_covered(other, result)
+        if result in self.results:
+            if self.imagery is not None:
+                self.store.show_corrections(self.imagery)
+            self.choose_result(result)
+
+    def hand_over(self, key: str, layer: QgsRasterLayer) -> None:
+        """Give a layer the work of imagery that has left the project."""
+        self.library.hand_over(key, layer)
+        self.store.show_corrections(layer)
 
     def choose_result(self, result: Result | None) -> None:
         self.result = result
@@ -101,7 +127,7 @@ class Workbench(QObject):
         job.reported.connect(self.show_notice)
         self._project_jobs.add(job)
         job.ended.connect(lambda: self._project_jobs.discard(job))
-        job.ended.connect(self._retention.sweep)
+        job.ended.connect(self.store.retention.sweep)
         return job
 
     def ask(
@@ -135,16 +161,39 @@ class Workbench(QObject):
         self.say(str(error), Qgis.MessageLevel.Critical)
 
     def say(self, text: str, level: Qgis.MessageLevel = Qgis.MessageLevel.Info) -> None:
-        """The bar shows rich text, and `text` may hold the user's own."""
         seconds = 0 if level in (Qgis.MessageLevel.Critical, Qgis.MessageLevel.Warning) else 6
-        self.iface.messageBar().pushMessage(
-            NAME, f"<span>{html.escape(text)}</span>", level, seconds
-        )
+        self.iface.messageBar().pushMessage(NAME, _as_text(text), level, seconds)
+
+    def offer(self, text: str, answer: str, action: Callable[[], None]) -> None:
+        """A message that stays, with one button."""
+        bar = self.iface.messageBar()
+        item, button = bar.createMessage(NAME, _as_text(text)), QPushButton(answer)
+        button.clicked.connect(self.on_click(action))
+        button.clicked.connect(lambda: bar.popWidget(item))
+        item.layout().addWidget(button)
+        bar.pushWidget(item, Qgis.MessageLevel.Info, 0)
 
     def show_notice(self, event: Event) -> None:
         if isinstance(event, Notice):
             log(event.text)
             self.say(event.text, Qgis.MessageLevel.Warning)
+
+    def _offer_orphans(self, layer: QgsRasterLayer) -> None:
+        project, layer_id = QgsProject.instance(), layer.id()
+
+        def accept(key: str) -> None:
+            if (still_there := project.mapLayer(layer_id)) is not None:
+                self.hand_over(key, still_there)
+
+        for orphan in orphans_on(layer, self.store, project):
+            text = tr("This project holds your work on {0}, which is no longer in it.")
+            answer = tr("Use it with this imagery")
+            self.offer(text.format(orphan.name), answer, functools.partial(accept, orphan.key))
+
+    def _refresh(self, result: Result) -> None:
+        if result is self.result:
+            with self.reporting():
+                self.refresher.follow(result)
 
     def _reconsider(self) -> None:
         results = self.results
@@ -157,3 +206,8 @@ class Workbench(QObject):
         for job in self._project_jobs:
             job.cancel()
         self.choose_result(None)
+
+
+def _as_text(text: str) -> str:
+    """The bar shows rich text, and `text` may hold the user's own."""
+    return f"<span>{html.escape(text)}</span>"

@@ -1,47 +1,38 @@
-"""What each correction means, apart from how the user points at it.
+"""Turns what the user does into edits of the corrections: each on disk at once, and undoable.
 
-Shapes come in the imagery's CRS, and every method ends in one undoable edit.
+Shapes come in the imagery's CRS.
 """
 
 from __future__ import annotations
 
-from functools import partial
-from typing import Callable, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 from qgis.core import (
+    Qgis,
     QgsCoordinateReferenceSystem,
-    QgsFeatureRequest,
+    QgsFeature,
     QgsGeometry,
     QgsPointXY,
-    QgsReferencedRectangle,
 )
 
-from ...dpbfn.shared.corrections_format import ERASED, PAINTED, REVIEWED
-from ...dpbfn.shared.editing import Freeze, Frozen, Shape, Trace
-from ...dpbfn.shared.errors import InputError
-from ...dpbfn.shared.outputs import CENTRELINES_LAYER
-from ..common import tr
-from ..layers.files import open_raster, open_vector
-from ..layers.geometry import as_area, from_hex, polygonal, reprojected, wkt_of
+from ...dpbfn.shared import corrections_format as layout
+from ..layers.geometry import polygonal, reprojected
 from ..layers.imagery import ground_of
-from ..project.records import CENTRELINES, Result
+from ..project.corrections import Corrections, Edit
+from . import line_edits
 from .bench import Workbench
+from .line_edits import Change
+from .network import Network
+from .roads import Road
 
-
-class RoadLine(NamedTuple):
-    shape: QgsGeometry
-    width_m: float
-
-    @property
-    def with_verges_m(self) -> float:
-        """Wide enough for the bulges of a road whose median width is `width_m`."""
-        return 1.5 * self.width_m + 4
+#: Where a line has moved by less than this, it has not left its old place.
+SAME_COURSE_M = 0.25
 
 
 class Editor:
     def __init__(self, bench: Workbench) -> None:
-        self._bench = bench
-        self._extents: dict[str, QgsReferencedRectangle] = {}
+        self._bench, self.network = bench, Network(bench)
 
     @property
     def crs(self) -> QgsCoordinateReferenceSystem:
@@ -50,110 +41,126 @@ class Editor:
     def widen(self, shape: QgsGeometry, width_m: float) -> QgsGeometry:
         return ground_of(self._bench.needs_imagery(), shape).widen(shape, width_m)
 
-    def paint(self, tool: str, path: QgsGeometry, width_m: float, kind: str = PAINTED) -> None:
-        self._adder(tool)([(kind, self.widen(path, width_m))])
+    def draft(self, name: str) -> Draft:
+        """`name` is the edit's in the file and in the undo history."""
+        corrections = self._bench.store.corrections_for_editing(self._bench.needs_imagery())
+        return Draft(name, corrections, self.crs)
 
-    def remove(self, tool: str, line: RoadLine) -> None:
-        """Erase a road, but not the roads that it meets."""
-        shape = self.widen(line.shape, line.with_verges_m)
-        itself = self.widen(line.shape, 4)
-        for other in self.lines_near(shape):
-            # By position: the stored line may have been redrawn, or joined to others, since.
-            if not (rest := other.shape.difference(itself)).isEmpty():
-                shape = shape.difference(self.widen(rest, other.width_m + 1))
-        self._adder(tool)([(ERASED, shape)])
+    def paint(self, name: str, path: QgsGeometry, width_m: float, kind: str) -> None:
+        draft = self.draft(name)
+        draft.paint(kind, self.widen(path, width_m))
+        draft.apply()
 
-    def accept(self, tool: str, line: RoadLine) -> None:
-        """Keep a found road as it is now, under any later model or threshold."""
-        core = self.widen(line.shape, min(line.width_m, 3))
-        self._freeze(tool, self.widen(line.shape, line.with_verges_m), (PAINTED, core))
+    def draw(self, name: str, course: QgsGeometry, width_m: float) -> None:
+        self.change(name, Change(add=[Road(course, {layout.WIDTH: width_m})]))
 
-    def mark_reviewed(self, tool: str, area: QgsGeometry) -> None:
-        if not (area := polygonal(area)).isEmpty():
-            self._freeze(tool, area, (REVIEWED, area))
+    def set_values(self, roads: Sequence[Road], values: dict[str, Any]) -> None:
+        self.change("attributes", Change(roads, [road.having(values) for road in roads]))
 
-    def attend(self, point: QgsPointXY) -> None:
-        """Choose the result that is shown at a place, where the chosen one does not reach."""
-        shown = self._results_at(QgsGeometry.fromPointXY(point))
-        if shown and shown[0] is not self._bench.result:
-            self._bench.choose_result(shown[0])
+    def reroute(self, name: str, change: Change) -> None:
+        """For lines that take another course, one for one. Their side streets follow."""
+        if change.drop:
+            ruler = self.network.ruler(change.drop[0].shape)
+            others = self.network.around(change.drop, ruler.touching)
+            self.change(name, line_edits.with_followers(change, others, ruler))
 
-    def trace(
-        self, start: QgsPointXY, end: QgsPointXY, then: Callable[[QgsGeometry], None]
+    def separation(self, node: QgsPointXY, upper: Road | None = None) -> Change:
+        there, ruler = self.network.at(node), self.network.ruler(QgsGeometry.fromPointXY(node))
+        junctions = [
+            QgsPointXY(place)
+            for other in self.network.around(there, ruler.touching)
+            for road in there
+            for place in (*other.ends, *road.shape.intersection(other.shape).vertices())
+        ]
+        return line_edits.separate(upper, node, there, junctions, ruler)
+
+    def change(self, name: str, change: Change, draft: Draft | None = None) -> None:
+        """No found line comes back on the ground that these lines leave, nor does its mask stay."""
+        draft = draft or self.draft(name)
+        added = [road for road in change.add if road.shape.length() > 0]
+        kept = {road.key for road in added}
+        left = [road for road in change.drop if road.key not in kept]
+        for road in change.drop:
+            draft.remove_line(road)
+        for road in added:
+            draft.add(layout.ROADS_LAYER, road.shape, road.values)
+        if left:
+            self._vacate(draft, left, added)
+        draft.apply()
+
+    def clear(self, area: QgsGeometry) -> None:
+        """Give an area back to the model."""
+        draft = self.draft("clear")
+        for table in (layout.LAYER, layout.ROADS_LAYER, layout.REMOVED_LAYER, layout.CHECKED_LAYER):
+            draft.cut_out(table, area)
+        draft.apply()
+
+    def _vacate(self, draft: Draft, left: Sequence[Road], added: Sequence[Road]) -> None:
+        courses = QgsGeometry.collectGeometry([road.shape for road in added])
+        covered = self.widen(courses, 2 * SAME_COURSE_M) if added else None
+        gone = {road.key for road in left}
+        for road in left:
+            vacated = road.shape if covered is None else road.shape.difference(covered)
+            if vacated.isEmpty():
+                continue
+            draft.add(layout.REMOVED_LAYER, vacated, {layout.WIDTH: road.width_m})
+            # Wide enough for the road's bulges, but the roads that it meets stay whole.
+            ground, itself = self.widen(vacated, 1.5 * road.width_m + 4), self.widen(vacated, 4)
+            for other in self.network.within(ground.boundingBox()):
+                if other.key not in gone and not (rest := other.shape.difference(itself)).isEmpty():
+                    ground = ground.difference(self.widen(rest, other.width_m + 1))
+            draft.paint(layout.CLEARED, ground)
+
+
+class Draft:
+    """One edit as it is put together."""
+
+    def __init__(
+        self, name: str, corrections: Corrections, crs: QgsCoordinateReferenceSystem
     ) -> None:
-        ends = Shape(QgsGeometry.fromPolylineXY([start, end]).asWkt(), wkt_of(self.crs))
-        request = Trace(self._bench.library.roads(self._bench.needs_result()), ends)
-        convert = self.result_reader()
-        self._bench.ask(request, lambda found: then(convert(found.wkbs[0])))
+        self.corrections, self._crs, self._edit = corrections, crs, Edit(name)
+        self._sequence = corrections.next_sequence()
+        self._erased: list[QgsGeometry] = []
 
-    def lines_near(self, shape: QgsGeometry) -> list[RoadLine]:
-        result = self._bench.result
-        if result is None or CENTRELINES not in result.files:
-            return []
-        shown = self._bench.library.legend.layers(result, CENTRELINES)
-        path = self._bench.library.path(result, CENTRELINES)
-        layer = shown[0] if shown else open_vector(path, CENTRELINES_LAYER)
-        box = reprojected(self.widen(shape.convexHull(), 60), self.crs, layer.crs()).boundingBox()
-        return [
-            RoadLine(reprojected(feature.geometry(), layer.crs(), self.crs), feature["width_m"])
-            for feature in layer.getFeatures(QgsFeatureRequest(box))
+    def add(self, table: str, shape: QgsGeometry, values: dict[str, Any]) -> None:
+        self._add(table, reprojected(shape, self._crs, self.corrections.crs), values)
+
+    def added(self, table: str) -> list[QgsFeature]:
+        """Once applied, with their ids."""
+        return self._edit.added[table]
+
+    def remove_line(self, road: Road) -> None:
+        if road.feature is not None:
+            self._edit.removed[layout.ROADS_LAYER].append(road.feature)
+
+    def paint(self, kind: str, shape: QgsGeometry, source: str | None = None) -> None:
+        values = {layout.KIND: kind, layout.SEQUENCE: self._sequence, layout.TOOL: self._edit.name}
+        self.add(layout.LAYER, shape, {**values, layout.SOURCE: source})
+        if kind in (layout.ERASED, layout.CLEARED):
+            self._erased.append(shape)
+
+    def cut_out(self, table: str, area: QgsGeometry, kind: str | None = None) -> None:
+        area = polygonal(reprojected(area, self._crs, self.corrections.crs))
+        for feature in self.corrections.touching(table, area) if not area.isEmpty() else ():
+            if kind is None or feature[layout.KIND] == kind:
+                self._edit.removed[table].append(feature)
+                if table != layout.CHECKED_LAYER:
+                    self._add(table, feature.geometry().difference(area), feature.attributeMap())
+
+    def apply(self) -> None:
+        # Paint is drawn whatever lies over it, so what is erased must be cut out of it.
+        if self._erased:
+            self.cut_out(layout.LAYER, QgsGeometry.unaryUnion(self._erased), layout.PAINTED)
+        self.corrections.apply(self._edit)
+
+    def _add(self, table: str, shape: QgsGeometry, values: dict[str, Any]) -> None:
+        parts = [shape]
+        if table == layout.LAYER:
+            parts = [polygonal(shape)]
+        elif table != layout.CHECKED_LAYER:
+            parts = [
+                part for part in shape.coerceToType(Qgis.WkbType.LineString) if part.length() > 0
+            ]
+        self._edit.added[table] += [
+            self.corrections.feature(table, part, values) for part in parts if not part.isEmpty()
         ]
-
-    def line_at(self, point: QgsPointXY, reach: float) -> RoadLine | None:
-        """The nearest line, if the point is on its road or within `reach` map units of it."""
-        place = QgsGeometry.fromPointXY(point)
-        lines = self.lines_near(place.buffer(reach, 2))
-        line = min(lines, key=lambda one: one.shape.distance(place), default=None)
-        if line is None or line.shape.distance(place) <= reach:
-            return line
-        return line if self.widen(place, line.width_m).intersects(line.shape) else None
-
-    def needs_lines(self) -> None:
-        if CENTRELINES not in self._bench.needs_result().files:
-            raise InputError(
-                tr("This needs centrelines. Tick them under Advanced, and extract again.")
-            )
-
-    def result_reader(self, result: Result | None = None) -> Callable[[str], QgsGeometry]:
-        """Turns the engine's geometries into the imagery's CRS, which a result's may not be."""
-        source, target = self._extent(result or self._bench.needs_result()).crs(), self.crs
-        return lambda wkb: reprojected(from_hex(wkb), source, target)
-
-    def _extent(self, result: Result) -> QgsReferencedRectangle:
-        if result.id not in self._extents:
-            raster = open_raster(self._bench.library.probability(result))
-            self._extents[result.id] = QgsReferencedRectangle(raster.extent(), raster.crs())
-        return self._extents[result.id]
-
-    def _results_at(self, shape: QgsGeometry) -> list[Result]:
-        """The chosen result first, then the others that the user sees there."""
-        bench, found = self._bench, []
-        for result in sorted(bench.results, key=lambda one: one is not bench.result):
-            if result is bench.result or bench.library.legend.is_visible(result):
-                extent = self._extent(result)
-                inner = QgsGeometry.fromRect(extent.buffered(-extent.width() / 1e6))
-                found += [result] * shape.intersects(reprojected(inner, extent.crs(), self.crs))
-        return found
-
-    def _adder(self, tool: str) -> Callable[[list[tuple[str, QgsGeometry]]], None]:
-        """Bound to today's imagery, even if the user chooses another before the engine answers."""
-        corrections = self._bench.library.corrections_for_editing(self._bench.needs_imagery())
-        return partial(corrections.add, tool, crs=self.crs)
-
-    def _freeze(self, tool: str, area: QgsGeometry, also: tuple[str, QgsGeometry]) -> None:
-        add, bench, results = self._adder(tool), self._bench, self._results_at(area)
-        readers = [self.result_reader(result) for result in results]
-        requests = [
-            Freeze(bench.library.roads(result), as_area(area, self.crs)) for result in results
-        ]
-
-        def finish(found: list[Frozen]) -> None:
-            roads = [(PAINTED, read(wkb)) for read, one in zip(readers, found) for wkb in one.roads]
-            add([*roads, also])
-
-        if requests:
-            bench.start(
-                lambda feedback: [bench.engine.run(one, feedback) for one in requests], finish
-            )
-        else:
-            finish([])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shutil
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Callable
@@ -18,6 +19,7 @@ from .. import settings
 from ..common import tr
 from ..layers.imagery import ImagerySource
 from ..operations.extraction import extract
+from ..project import models
 from ..project.records import CENTRELINES, MASK, POLYGONS, Result, state_of
 from ..runtime.jobs import Job
 from .bench import Workbench
@@ -72,57 +74,56 @@ class Extractor(QObject):
             self._begin(source, request, extends)
 
     def _begin(self, source: ImagerySource, request: Extract, extends: Result | None) -> None:
-        library, engine = self._bench.library, self._bench.engine
+        store, engine = self._bench.store, self._bench.engine
         if (layer := QgsProject.instance().mapLayer(source.layer_id)) is None:
             return
-        key, folder = library.remember(layer), library.new_folder("run")
-        corrections = library.corrections(key)
-        stamp = library.stamp(key)
+        key, folder = store.library.remember(layer), store.storage.new_folder("run")
+        corrections, stamp = store.shelf.of(key), store.shelf.stamp(key)
+        model = models.identify(request.model)
         parts = {CENTRELINES: request.centrelines, POLYGONS: request.polygons}
         request = replace(
-            request, output_dir=str(folder), corrections=corrections and str(corrections.path)
+            request,
+            output_dir=str(folder),
+            corrections=str(corrections.path) if corrections else None,
         )
         if extends is not None:
-            earlier = library.roads(extends)
+            earlier = store.roads(extends)
             request = replace(request, extends=earlier.probability, threshold=earlier.threshold)
 
         def work(feedback: Feedback) -> Extraction:
             try:
                 return extract(engine, source, request, feedback)
             except BaseException:
-                shutil.rmtree(folder, ignore_errors=True)
+                _discard(folder)
                 raise
 
         def finish(found: Extraction) -> None:
             files = {MASK: MASK_FILE, **{part: ROADS_FILE for part, made in parts.items() if made}}
             name = extends.name if extends else self._new_name(source.name)
             made_from = dict.fromkeys(files, state_of(found.threshold, stamp))
+            models.keep_with_project(request.model, store.storage.writable())
             self._add(
-                Result(folder.name, name, key, found.threshold, files, made_from), folder, extends
+                Result(folder.name, name, key, found.threshold, files, made_from, model),
+                folder,
+                extends,
             )
             self.extracted.emit(source.layer_id, found)
             self._bench.say(tr("Done: {0}").format(found), Qgis.MessageLevel.Success)
 
         def tidy() -> None:
             if not job.delivered:  # cancelled too late for the engine to notice
-                shutil.rmtree(folder, ignore_errors=True)
+                _discard(folder)
 
         job = self._bench.start(work, finish, tr("Extracting roads"))
         job.ended.connect(tidy)
         self._watch(job)
 
     def _add(self, result: Result, folder: Path, extends: Result | None) -> None:
-        bench, library = self._bench, self._bench.library
-        library.add_result(result, folder)
-        for earlier in library.results[:-1]:
-            if earlier.imagery == result.imagery:
-                library.legend.hide_if_covered(earlier, result)
-        if (layer := QgsProject.instance().mapLayer(self._layer_id)) is not None:
-            library.show_corrections(layer)
-        if result in bench.results:
-            bench.choose_result(result)
-        if extends is not None and extends in library.results:
-            library.delete_result(extends, superseded=True)
+        bench = self._bench
+        bench.store.add_result(result, folder)
+        bench.show_result(result)
+        if extends is not None and extends in bench.library.results:
+            bench.store.delete_result(extends, superseded=True)
 
     def _new_name(self, imagery_name: str) -> str:
         taken = {result.name for result in self._bench.library.results}
@@ -146,3 +147,10 @@ class Extractor(QObject):
         ):
             self.job.cancel()
             self._bench.say(tr("The imagery was removed, so its extraction was cancelled."))
+
+
+def _discard(folder: Path) -> None:
+    """An unsaved project's folder goes too, if this was all that it held."""
+    shutil.rmtree(folder, ignore_errors=True)
+    with suppress(OSError):
+        folder.parent.rmdir()

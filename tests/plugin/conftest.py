@@ -9,7 +9,7 @@ from qgis.utils import iface
 from dpbfn_roads.plugin.common import profile_folder
 from dpbfn_roads.plugin.gui import prompts
 from dpbfn_roads.plugin.runtime import host
-from tests.plugin.driving import SIZE, User, pixels
+from tests.plugin.driving import SIZE, User, pixels, place
 
 
 @pytest.fixture(scope="session")
@@ -39,11 +39,11 @@ def user(qtbot):
     iface.actionPan().trigger()
     user.canvas.setRotation(0)
     user.choose_area("view")
-    user.set_width(7)
     QgsProject.instance().setDirty(False)
     iface.newProject()
+    user.drawn()  # QGIS has now let go of its files
     QgsSettings().remove("dpbfn_roads")
-    for name in ("unsaved", "models", "training", "unfinished"):
+    for name in ("unsaved", "projects", "models", "training", "unfinished"):
         shutil.rmtree(profile_folder() / name, ignore_errors=True)
     user.choose_model("bundled")
     assert errors == []
@@ -86,5 +86,26 @@ def save_as(monkeypatch):
         monkeypatch.setattr(prompts.QFileDialog, "getSaveFileName", lambda *_: (str(path), ""))
         monkeypatch.setattr(prompts.QFileDialog, "getExistingDirectory", lambda *_: str(path))
         return path
+
+    return choose
+
+
+@pytest.fixture
+def street(true_lines):
+    """A street between two crossroads near the middle, running east and west."""
+    lines = [feature.geometry() for feature in true_lines.getFeatures()]
+    level = [line for line in lines if line.boundingBox().width() > 100]
+    return min(level, key=lambda line: line.centroid().asPoint().distance(place(300, 230)))
+
+
+@pytest.fixture
+def pick(monkeypatch):
+    """Makes the next list in a dialog give the entry that holds this text."""
+
+    def choose(text):
+        def answer(parent, title, question, items, *_):
+            return next(item for item in items if text in item), True
+
+        monkeypatch.setattr(prompts.QInputDialog, "getItem", answer)
 
     return choose

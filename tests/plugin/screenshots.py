@@ -23,7 +23,7 @@ def test_remake_the_pictures(user, scene, true_lines):
     for point in ((150, 85), (150, 150), (225, 160)):
         user.click_map(*point)
     user.key(Qt.Key.Key_Return)
-    user.tool("reviewed")
+    user.tool("sign_off")
     user.drag((30, 30), (330, 300))
     user.settle()
     iface.messageBar().clearWidgets()

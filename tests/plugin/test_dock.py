@@ -25,7 +25,7 @@ def test_the_tab_key_reads_down_the_dock_and_each_stop_has_a_tooltip(user, resul
 
 
 def test_nothing_is_cut_off_in_a_narrow_dock(user, result):
-    user.tool("review")
+    user.tool("check")
     user.settle()
     narrow = user.dock.fontMetrics().horizontalAdvance("n" * 32)
     iface.mainWindow().resizeDocks([user.dock], [narrow], Qt.Orientation.Horizontal)
@@ -38,7 +38,7 @@ def test_nothing_is_cut_off_in_a_narrow_dock(user, result):
 
 def test_the_chosen_area_is_remembered(user):
     user.choose_area("whole")
-    later = Dock(iface, user.bench)
+    later = Dock(iface, user.plugin.desk)
     assert later.extract.area.currentData() == "whole"
     later.close_down()
     later.deleteLater()
@@ -57,8 +57,8 @@ def test_the_training_dialog_names_its_default_labels(user, imagery):
 def test_the_manual_follows_its_links_and_goes_back(user):
     manual = Manual(user.dock)
     manual.show()
-    manual.page.setSource(QUrl("correcting.md"))
-    assert manual.page.toPlainText().startswith("Correcting")
+    manual.page.setSource(QUrl("editing.md"))
+    assert manual.page.toPlainText().startswith("Editing")
     user.click(manual.back)
     assert manual.page.toPlainText().startswith("Tutorial")
     manual.close()

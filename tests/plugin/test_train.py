@@ -157,7 +157,7 @@ def test_labels_that_cannot_be_used_are_explained_before_training(
     assert "marked as reviewed yet" in preview()
     user.tool("brush")
     user.drag((130, 150), (170, 150))
-    user.tool("reviewed")
+    user.tool("sign_off")
     user.drag((100, 100), (200, 200))
     assert "too few" in preview()
 
@@ -177,7 +177,7 @@ def test_labels_that_cannot_be_used_are_explained_before_training(
 def test_the_corrected_result_can_be_the_labels_and_so_can_its_export(
     user, result, dialog, save_as, tmp_path
 ):
-    user.tool("reviewed")
+    user.tool("sign_off")
     user.drag((-5, -5), (645, 645))
     share = (user.mask() == 1).mean()
     window = dialog()

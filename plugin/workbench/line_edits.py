@@ -1,0 +1,177 @@
+"""What each edit does to the lines, as geometry alone. Nothing here reads or writes a file."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+from qgis.core import QgsGeometry, QgsPointXY
+
+from ...dpbfn.shared import corrections_format as layout
+from ...dpbfn.shared.errors import InputError
+from ..common import tr
+from .roads import Road, Ruler
+
+#: A bridge reaches this far to either side of the road beneath, where there is room.
+HALF_BRIDGE_M = 12
+#: A bridge is moved aside by this, where it would touch the ends of the roads beneath.
+CLEARANCE_M = 0.1
+
+
+class Change(NamedTuple):
+    """Lines that leave the network, and lines that enter it as the user's."""
+
+    drop: Sequence[Road] = ()
+    add: Sequence[Road] = ()
+
+
+def joined_at(road: Road, point: QgsPointXY, there: Sequence[Road], ruler: Ruler) -> list[Road]:
+    """Of the lines at a point of `road`: itself, and those that join it there."""
+    return [
+        other
+        for other in there
+        if other.level == road.level or ruler.ends_at(other, point) or ruler.ends_at(road, point)
+    ]
+
+
+def move(roads: Sequence[Road], point: QgsPointXY, target: QgsPointXY, ruler: Ruler) -> Change:
+    """Move a place of these lines, which becomes a vertex of each."""
+    moved = []
+    for road in roads:
+        before, after = ruler.cut(road, point)
+        points = [*before, *after[1:]]  # both ends of a ring move
+        moved.append(
+            road.through(
+                [target if one.distance(point) <= ruler.touching else one for one in points]
+            )
+        )
+    return Change(roads, moved)
+
+
+def without_vertex(road: Road, vertex: QgsPointXY) -> Change:
+    points = [point for point in road.points if point != vertex]
+    return Change([road], [road.through(points)] if len(points) > 1 else [])
+
+
+def straighten(roads: Sequence[Road]) -> Change:
+    bent = [road for road in roads if len(road.points) > 2 and road.ends[0] != road.ends[1]]
+    return Change(bent, [road.through(road.ends) for road in bent])
+
+
+def reshape(road: Road, course: Sequence[QgsPointXY], reach: float, ruler: Ruler) -> Change:
+    """Replace a stretch by `course`. One that does not come back to the line replaces its end."""
+    on_line = [road.distance(point) <= reach for point in (course[0], course[-1])]
+    if not any(on_line):
+        raise InputError(tr("Start the new course on the line that it is to replace."))
+    start, end = road.locate(course[0]), road.locate(course[-1])
+    if start > end or (start == end == 0 and on_line[0]) or (start == end > 0 and on_line[1]):
+        course, on_line = course[::-1], on_line[::-1]
+    before = ruler.cut(road, course[0])[0] if on_line[0] else [course[0]]
+    after = ruler.cut(road, course[-1])[1] if on_line[1] else [course[-1]]
+    return Change([road], [road.through([*before, *course[1:-1], *after])])
+
+
+def split(road: Road, point: QgsPointXY, ruler: Ruler) -> Change:
+    halves = ruler.cut(road, point)
+    if min(map(len, halves)) < 2:
+        raise InputError(tr("The line ends here already. Point at the place to split."))
+    return Change([road], [Road(QgsGeometry.fromPolylineXY(half), road.values) for half in halves])
+
+
+def join(roads: Sequence[Road], ruler: Ruler) -> Change:
+    """One line of them all, nearest ends first. Gaps are closed with straight pieces."""
+    if len(roads) < 2:
+        raise InputError(tr("Select two or more lines to join. Shift+click adds one."))
+    whole, *rest = roads
+    while rest:
+        gaps = [
+            (a.distance(b), n, a, b)
+            for n, one in enumerate(rest)
+            for a in whole.ends
+            for b in one.ends
+        ]
+        _, index, own_end, other_end = min(gaps, key=lambda gap: gap[0])
+        onward = ruler.leaving(rest.pop(index), other_end)
+        if own_end.distance(whole.ends[1]) == 0:
+            whole = _chain(whole, onward, first_leads=True)
+        else:
+            whole = _chain(onward.reversed(), whole, first_leads=False)
+    return Change(roads, [whole])
+
+
+def separate(
+    upper: Road | None,
+    node: QgsPointXY,
+    there: Sequence[Road],
+    junctions: Sequence[QgsPointXY],
+    ruler: Ruler,
+) -> Change:
+    """The roads at `node` cross but do not join: `upper`, or else the widest, gets a bridge.
+
+    The bridge stops short of the other `junctions`, where a change of level would cut roads off.
+    """
+    arms = [road for road in there if ruler.ends_at(road, node)]
+    ways = [[road] for road in there if not ruler.ends_at(road, node)]
+    while len(arms) > 1:
+        pair = min(combinations(arms, 2), key=lambda two: ruler.bend(two[0], two[1], node))
+        ways.append(list(pair))
+        arms = [arm for arm in arms if all(arm is not one for one in pair)]
+    if len(ways) < 2:
+        raise InputError(tr("Point at a place where two roads cross."))
+    ways.sort(
+        key=lambda way: (upper is not None and upper.key in [r.key for r in way], way[0].width_m)
+    )
+    *below, top = (_through(way, node, ruler) for way in ways)
+
+    middle, length = top.locate(node), top.shape.length()
+    stops = [top.locate(one) for one in junctions if ruler.passes(top, one)] + [0, length]
+    room = min(abs(stop - middle) for stop in stops if abs(stop - middle) > ruler.touching)
+    half = min(ruler.units(HALF_BRIDGE_M), 0.4 * room)
+    before, after = (
+        ruler.cut(top, top.at(middle - half))[0],
+        ruler.cut(top, top.at(middle + half))[1],
+    )
+    # With no vertex in common, no router takes the crossing for a junction.
+    deck = [before[-1], after[0]]
+    if arms and top.through(deck).distance(node) < ruler.units(CLEARANCE_M):
+        deck.insert(
+            1, node + (deck[1] - deck[0]).normalized().perpVector() * ruler.units(CLEARANCE_M)
+        )
+    level = max(road.level for road in [*below, *arms]) + 1
+    bridge = top.through(deck).having({layout.LEVEL: level})
+    dropped = [road for way in ways for road in way]
+    return Change(dropped, [*below, top.through(before), bridge, top.through(after)])
+
+
+def with_followers(change: Change, others: Sequence[Road], ruler: Ruler) -> Change:
+    """Lines that ended on one that has moved go on ending on it."""
+    drop, add = list(change.drop), list(change.add)
+    for other in others:
+        points = other.points
+        for index in (0, -1):
+            end = points[index]
+            met = [new for old, new in zip(change.drop, change.add) if ruler.passes(old, end)]
+            if met and not any(ruler.passes(new, end) for new in change.add):
+                points[index] = met[0].nearest(end)
+        if (points[0], points[-1]) != other.ends:
+            drop.append(other)
+            add.append(other.through(points))
+    return Change(drop, add)
+
+
+def _through(way: Sequence[Road], node: QgsPointXY, ruler: Ruler) -> Road:
+    """One line through the node, of one that passes it or of two that end at it."""
+    if len(way) == 1:
+        return way[0]
+    first, second = way
+    if first.ends[1].distance(node) <= ruler.touching:
+        return _chain(first, ruler.leaving(second, node), first_leads=True)
+    return _chain(ruler.leaving(second, node).reversed(), first, first_leads=False)
+
+
+def _chain(first: Road, second: Road, first_leads: bool) -> Road:
+    """The leading line's attributes hold, and the other's fill the blanks."""
+    leader, other = (first, second) if first_leads else (second, first)
+    known = {name: value for name, value in leader.values.items() if value is not None}
+    return other.having(known).through([*first.points, *second.points])
