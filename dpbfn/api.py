@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypedDict, Unpack
 
 from . import jobs, requests
-from .inputs import Area, Dataset, Imagery, Labels, Pair
+from .inputs import Area, Dataset, Imagery, Labels, Lines, Pair
 from .shared.description import BUNDLED
 from .shared.errors import InputError
 from .shared.events import Event, Feedback
@@ -65,6 +65,7 @@ def extract(
     area: str | Area | None = None,
     pixel_size_m: float | None = None,
     corrections: PathLike | None = None,
+    roads: PathLike | Lines | None = None,
     on_event: Listener | None = None,
     **options: Unpack[ExtractOptions],
 ) -> Extraction:
@@ -77,6 +78,7 @@ def extract(
         _model(model),
         area=Area(area) if isinstance(area, str) else area,
         corrections=_text(corrections),
+        roads=roads if roads is None or isinstance(roads, Lines) else Lines(os.fspath(roads)),
         **options,
     )
     return jobs.run(request, Feedback(on_event))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Optional
 
-from .inputs import Area, Dataset, Imagery, Pair
+from .inputs import Area, Dataset, Imagery, Lines, Pair
 from .shared.description import BUNDLED
 from .shared.operation import Lane, Request, folders_of
 from .shared.results import Cost, Evaluation, Extraction, Files, LabelSummary, Training
@@ -43,6 +43,8 @@ class Extract(Request[Extraction]):
     overwrite: bool = False
     #: Where a long job keeps its finished blocks; by default, in `output_dir`.
     resume_dir: Optional[str] = None
+    #: The user's own lines. They are in the network as they are, and found lines give way to them.
+    roads: Optional[Lines] = None
 
     @property
     def output_folders(self) -> list[Path]:

@@ -10,7 +10,7 @@ import typer
 from typer import Argument, Option
 
 from .. import api
-from ..inputs import Area, Imagery
+from ..inputs import Area, Imagery, Lines
 from ..shared.description import BUNDLED
 from .console import watching
 from .options import Best, Bounds, Device, Model, OutputDir, Overwrite, PixelSize
@@ -33,6 +33,13 @@ def extract(
     ] = None,
     nodata: Annotated[float | None, Option(help="The value that means no-data.")] = None,
     corrections: Annotated[str | None, Option(metavar="FILE", help="Corrections to apply.")] = None,
+    roads: Annotated[
+        str | None,
+        Option(metavar="FILE", help="Your own road lines. Found lines give way to them."),
+    ] = None,
+    roads_layer: Annotated[
+        str | None, Option(metavar="NAME", help="The layer of --roads, if it has several.")
+    ] = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Write mask.tif, probability.tif and roads.gpkg; for several images, a folder for each."""
@@ -60,6 +67,7 @@ def extract(
                     polygons=polygons,
                     best_quality=best_quality,
                     corrections=corrections,
+                    roads=Lines(roads, layer=roads_layer) if roads else None,
                     overwrite=overwrite,
                     on_event=show,
                 )

@@ -15,15 +15,20 @@ from pyogrio.errors import DataSourceError
 
 from ..shared.errors import OutputError
 from . import ground
+from .columns import unused_name
 from .grid import Array
 from .vector_paths import for_pyogrio
 
-DRIVERS = {".gpkg": "GPKG", ".geojson": "GeoJSON", ".shp": "ESRI Shapefile"}
+SHAPEFILE = "ESRI Shapefile"
+DRIVERS = {".gpkg": "GPKG", ".geojson": "GeoJSON", ".shp": SHAPEFILE}
+SHAPEFILE_NAME_BYTES, SHAPEFILE_TEXT_BYTES = 10, 254
 
 
-def driver_for(path: Path) -> str:
+def driver_for(path: Path, *also: str) -> str:
+    """`also` are the other suffixes that the caller can write, for the message."""
     if path.suffix.lower() not in DRIVERS:
-        raise OutputError(f"Cannot write {path}. End its name with {' or '.join(DRIVERS)}.")
+        suffixes = " or ".join([*DRIVERS, *also])
+        raise OutputError(f"Cannot write {path.name}. End its name with {suffixes}.")
     return DRIVERS[path.suffix.lower()]
 
 
@@ -47,7 +52,7 @@ class FeatureWriter:
     def __init__(
         self, path: Path, layer: str, kind: str, fields: Mapping[str, Any], crs: str | None
     ) -> None:
-        """`fields` maps names to numpy types."""
+        """`fields` maps names to numpy types. A value of None is null."""
         self._path, self._layer, self._kind, self._fields = path, layer, kind, fields
         self._driver, self._source_crs = driver_for(path), crs
         # GeoJSON is longitude and latitude by definition.
@@ -66,24 +71,58 @@ class FeatureWriter:
             self._flush()
 
     def _flush(self) -> None:
-        geometries, *columns = (
-            np.array([row[index] for row in self._rows], kind)
-            for index, kind in enumerate((object, *self._fields.values()))
-        )
-        # QGIS 3.40's GDAL may predate GeoPackage 1.4, and warns of it.
-        options = {"VERSION": "1.3"} if self._driver == "GPKG" else None
+        geometries = np.array([row[0] for row in self._rows], object)
+        columns, nulls = [], []
+        for index, (name, kind) in enumerate(self._fields.items(), 1):
+            values = [row[index] for row in self._rows]
+            nulls.append(np.array([value is None for value in values], bool))
+            if kind in (int, bool):
+                values = [value or 0 for value in values]
+            elif kind is object and self._driver == SHAPEFILE:
+                self._refuse_long_text(name, values)
+            columns.append(np.array(values, kind))
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "'crs' was not provided")
             pyogrio.raw.write(
                 for_pyogrio(self._path),
                 shapely.to_wkb(ground.reproject(geometries, self._source_crs, self._crs)),
                 columns,
-                list(self._fields),
+                self._names(),
+                field_mask=nulls,
                 layer=self._layer,
                 driver=self._driver,
                 geometry_type=self._kind,
                 crs=self._crs,
                 append=self._started,
-                dataset_options=options,
+                **self._options(),
             )
         self._rows, self._started = [], True
+
+    def _names(self) -> list[str]:
+        if self._driver != SHAPEFILE:
+            return list(self._fields)
+        short: dict[str, str] = {}
+        # Names that fit keep their place, and the others are shortened around them.
+        for name in sorted(self._fields, key=lambda one: len(one.encode()) > SHAPEFILE_NAME_BYTES):
+            short[name] = unused_name(name.replace(":", "_"), short.values(), SHAPEFILE_NAME_BYTES)
+        return [short[name] for name in self._fields]
+
+    def _options(self) -> dict[str, Any]:
+        if self._driver == "GPKG":
+            # QGIS 3.40's GDAL may predate GeoPackage 1.4, and warns of it.
+            return {"dataset_options": {"VERSION": "1.3"}}
+        if self._driver == SHAPEFILE:
+            return {"encoding": "UTF-8"}
+        # GDAL would write text that looks like JSON as JSON.
+        options = {"AUTODETECT_JSON_STRINGS": "NO"}
+        if self._crs == ground.LON_LAT:
+            # The standard cuts what crosses 180 degrees, which would else go round the world.
+            options |= {"RFC7946": "YES", "COORDINATE_PRECISION": "14"}
+        return {"layer_options": options}
+
+    def _refuse_long_text(self, name: str, values: Sequence[Any]) -> None:
+        if any(len(str(value).encode()) > SHAPEFILE_TEXT_BYTES for value in values):
+            raise OutputError(
+                f"The field {name} holds more text than a Shapefile can ({SHAPEFILE_TEXT_BYTES} "
+                "bytes). Shorten the text, or export to a GeoPackage."
+            )

@@ -40,9 +40,9 @@ def write_vectors(
     with open_roads(roads) as source:
         if lines:
             from ..roads.centrelines import network_of
-            from ..roads.lines import write_lines
+            from ..roads.network import write_network
 
-            length_km = write_lines(lines, network_of(source, feedback), source.grid)
+            length_km = write_network(lines, network_of(source, feedback), source.edits)
         if polygons:
             from ..roads.polygons import write_polygons
 
@@ -53,9 +53,9 @@ def write_vectors(
 def _check_targets(request: Derive, targets: list[Path]) -> None:
     if not request.overwrite:
         refuse_existing(*targets)
-    sources = [
-        Path(p).resolve() for p in (request.roads.probability, request.roads.corrections) if p
-    ]
+    roads = request.roads
+    files = (roads.probability, roads.corrections, roads.user_lines and roads.user_lines.path)
+    sources = [Path(file).resolve() for file in files if file]
     layers = {CENTRELINES_LAYER: request.centrelines, POLYGONS_LAYER: request.polygons}
     for path in targets:
         if path.resolve() in sources:
@@ -73,4 +73,4 @@ def _write_mask(path: Path, roads: Roads, feedback: Feedback) -> None:
         blocks = list(source.grid.window.blocks(BLOCK_PX))
         for index, block in enumerate(blocks):
             feedback.progress("Writing the mask", index / len(blocks))
-            write(block, source.read(block).mask)
+            write(block, source.mask(block))

@@ -1,23 +1,25 @@
-"""The quick operations behind the correction tools. They read small windows and write no file."""
+"""The operations behind the editor. They write no file, and most read only a small window."""
 
 from __future__ import annotations
 
-from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import shapely
 
-from ..geo.grid import Array, Window
-from ..geo.shapes import covered
+from ..geo import longitudes
+from ..geo.grid import Array, Grid, Window
+from ..geo.ground import reproject
+from ..geo.plane import Plane
+from ..geo.shapes import burn, covered, polygons_of
 from ..imagery import placement
-from ..labels import ROAD
-from ..roads import tracing
-from ..roads.centrelines import pieces_in
-from ..roads.doubts import doubtful_places
-from ..roads.lines import LINE_FIELDS, pixel_side_m, read_pieces, to_lines
-from ..roads.pieces import join, split_at
+from ..inputs import Area
+from ..roads import patching, tracing
+from ..roads.checking import questions_about
+from ..roads.lines import Rows, read_rows
 from ..roads.polygons import outlines
 from ..roads.source import open_roads
+from ..shared import corrections_format as layout
 from ..shared.editing import (
     MOST_FROZEN_KM2,
     CheckNetwork,
@@ -28,15 +30,15 @@ from ..shared.editing import (
     Question,
     Questions,
     RefreshLines,
+    Shape,
     Shapes,
     Trace,
     WarmUpEditing,
 )
 from ..shared.errors import InputError
 from ..shared.events import Feedback
+from ..shared.levels import NO_DATA, level_of
 
-#: How far an edit can change the lines: a bridge, and the dead end that it starts from.
-INFLUENCE_PX = 96
 FROZEN_POLYGON_PX = 256
 
 
@@ -46,61 +48,78 @@ def warm_up(request: WarmUpEditing, feedback: Feedback) -> None:
 
 def refresh_lines(request: RefreshLines, feedback: Feedback) -> LineChanges:
     with open_roads(request.roads) as source:
-        grid = source.grid
-        edited = grid.to_pixels(shapely.from_wkt(request.area.wkt), request.area.crs)
-        window = Window.covering(*edited.bounds).grown(INFLUENCE_PX).clipped(grid.window)
-        if window.empty:
-            return LineChanges((), ())
-        pieces, stale = pieces_in(source, window), []
-    for fid, old in read_pieces(request.lines, grid, window).items():
-        parts = list(split_at(old.points, window))
-        if any(inside for _, inside, _ in parts):
-            stale.append(fid)
-            outside = (
-                replace(old, points=path, cut=cut) for path, inside, cut in parts if not inside
-            )
-            pieces += [piece for piece in outside if piece.length > 0.01]
-    geometries, *columns = to_lines(join(pieces), grid)
-    rows = zip(_wkb(geometries), *(column.tolist() for column in columns), strict=True)
-    return LineChanges(
-        tuple(stale),
-        tuple(Line(wkb, dict(zip(LINE_FIELDS, row, strict=True))) for wkb, *row in rows),
-    )
+        edited = source.grid.to_metres(_on_map(request.area, source.grid))
+        gone, new = patching.changes(source, request.lines, shapely.make_valid(edited), feedback)
+    return LineChanges(tuple(gone.tolist()), tuple(map(Line, _wkb(new.lines), new.values)))
 
 
 def freeze(request: Freeze, feedback: Feedback) -> Frozen:
     with open_roads(request.roads) as source:
-        grid = source.grid
-        region = grid.to_pixels(placement.region_of(grid, request.area, "the result"))
+        grid, level = source.grid, level_of(source.threshold)
+        region = _part_on(grid, request.area)
         if region.area * grid.pixel_km2 > MOST_FROZEN_KM2:
-            raise InputError(f"Mark at most {MOST_FROZEN_KM2} km² as reviewed at a time.")
-        polygons = [np.empty(0, object)]
-        for block in Window.covering(*region.bounds).clipped(grid.window).blocks(FROZEN_POLYGON_PX):
-            feedback.check()
-            evidence = source.read(block)
-            chosen = (evidence.mask == ROAD) & ~evidence.decided & covered(region, block)
-            polygons.append(outlines(chosen, block))
-    return Frozen(grid.to_map(region).wkb_hex, _wkb(grid.to_map(np.concatenate(polygons))))
+            raise InputError(f"Sign off at most {MOST_FROZEN_KM2} km² at a time.")
+        if region.is_empty:
+            return Frozen(shapely.MultiPolygon().wkb_hex, ())
+        areas = source.around(grid.to_map(region)).edits.areas
+        settled = shapely.STRtree(areas.of(layout.REVIEWED, layout.SIGNED_OFF).shapes)
+        # A pixel whose centre is on the very edge must not be signed off without being frozen.
+        reach, roads, missing = region.buffer(0.01, join_style="mitre"), [], []
+        blocks = list(
+            Window.covering(*region.bounds).clipped(grid.window).blocks(FROZEN_POLYGON_PX)
+        )
+        for number, block in enumerate(blocks):
+            feedback.progress("Signing off", number / len(blocks))
+            if not reach.intersects(block.box):
+                continue
+            probability, chosen = source.read_probability(block), covered(reach, block)
+            burn(chosen.view(np.uint8), [(settled.geometries[settled.query(block.box)], 0)], block)
+            roads += list(
+                outlines(chosen & (probability >= level) & (probability != NO_DATA), block)
+            )
+            missing += list(outlines(probability == NO_DATA, block))
+    ground = shapely.MultiPolygon(list(polygons_of(region - shapely.union_all(missing))))
+    return Frozen(grid.to_map(ground).wkb_hex, _wkb(grid.to_map(np.array(roads, object))))
 
 
 def trace(request: Trace, feedback: Feedback) -> Shapes:
     with open_roads(request.roads) as source:
-        ends = source.grid.to_pixels(shapely.from_wkt(request.waypoints.wkt), request.waypoints.crs)
-        line = tracing.trace(source, shapely.get_coordinates(ends)[[0, -1]])
-    return Shapes(_wkb(source.grid.to_map(np.array([line]))))
+        plane = Plane(source.grid)
+        (waypoints,) = plane.in_metres(np.array([_on_map(request.waypoints, source.grid)]))
+        line = tracing.trace(source, shapely.get_coordinates(waypoints), feedback)
+    return Shapes(_wkb(plane.on_map(np.array([line]))))
 
 
 def check_network(request: CheckNetwork, feedback: Feedback) -> Questions:
     with open_roads(request.roads) as source:
-        grid = source.grid
-        places = doubtful_places(list(read_pieces(request.lines, grid).values()), source)
-    lines = np.array([shapely.linestrings(place.points) for place in places], object)
+        plane, (_, stored) = Plane(source.grid), read_rows(request.lines)
+        doubts = questions_about(
+            Rows(plane.in_metres(stored.lines), stored.values), source, feedback
+        )
+    wkbs = _wkb(plane.on_map(np.array([doubt.shape for doubt in doubts], object)))
     return Questions(
         tuple(
-            Question(place.kind, wkb, place.width_px * pixel_side_m(grid), place.doubt)
-            for place, wkb in zip(places, _wkb(grid.to_map(lines)), strict=True)
+            Question(doubt.kind, wkb, round(float(doubt.width_m), 1), round(float(doubt.doubt), 3))
+            for doubt, wkb in zip(doubts, wkbs, strict=True)
         )
     )
+
+
+def _on_map(shape: Area | Shape, grid: Grid) -> Any:
+    moved = reproject(shapely.force_2d(shapely.from_wkt([shape.wkt])), shape.crs, grid.crs)
+    if moved[0].is_empty or not np.isfinite(moved[0].bounds).all():
+        raise InputError("This place is too far from the result. Extract roads there first.")
+    return longitudes.moved_near(moved, grid.crs, longitudes.centre_of(grid).x)[0]
+
+
+def _part_on(grid: Grid, area: Area) -> Any:
+    """In pixels. It is empty where the area misses the grid."""
+    try:
+        return grid.to_pixels(placement.region_of(grid, area, "the result"))
+    except InputError as error:
+        if error.__cause__:
+            raise
+        return shapely.Polygon()
 
 
 def _wkb(geometries: Array) -> tuple[str, ...]:

@@ -17,6 +17,7 @@ from ..imagery.writing import band_writer
 from ..inference.predictor import Predictor, load_predictor
 from ..inference.scales import model_for
 from ..inference.stream import blocks_of, predict_blocks
+from ..labels.edits import Edits
 from ..model.file import Model, open_model
 from ..requests import Estimate, Extract, is_long_job
 from ..roads.source import MaskMaker, check_threshold, open_roads
@@ -61,6 +62,8 @@ def extract(request: Extract, feedback: Feedback) -> Extraction:
         raise OutputError(
             f"An output would replace {request.imagery.label}. Choose another folder."
         )
+    if request.roads and Path(request.roads.path).resolve() == outputs[2].resolve():
+        raise OutputError(f"An output would replace {request.roads.label}. Choose another folder.")
     with (
         Scene(request.imagery, description.resolution_m, request.area) as scene,
         staged(folder) as scratch,
@@ -68,7 +71,9 @@ def extract(request: Extract, feedback: Feedback) -> Extraction:
     ):
         finished = _plan_long_job(request, scene, predictor, feedback)
         _write_rasters(request, scene, predictor, scratch, threshold, finished, feedback)
-        roads = Roads(str(scratch / PROBABILITY_FILE), threshold, request.corrections)
+        roads = Roads(
+            str(scratch / PROBABILITY_FILE), threshold, request.corrections, request.roads
+        )
         lines, polygons = (
             scratch / ROADS_FILE if wanted else None
             for wanted in (request.centrelines, request.polygons)
@@ -162,7 +167,7 @@ def _write_rasters(
             for name, at in zip(names, (threshold, None), strict=False)
         ]
         write_mask = stack.enter_context(band_writer(folder / MASK_FILE, grid))
-        maker = MaskMaker(grid, threshold, request.corrections)
+        maker = MaskMaker(Edits(grid, request.corrections, request.roads), threshold)
         blocks = blocks_of(window, scene.region)
         new = _maps(request, scene, blocks, predictor, finished, feedback)
         stack.enter_context(closing(new))
@@ -172,7 +177,7 @@ def _write_rasters(
             any_data |= bool((maps[0] != NO_DATA).any())
             for write, values in zip(writers, maps, strict=True):
                 write(block, values)
-            write_mask(block, maker.decide(block, maps[0]).mask)
+            write_mask(block, maker.mask_of(block, maps[0]))
         if not any_data:
             raise InputError(
                 f"{request.imagery.label} has only no-data in the chosen area. "

@@ -3,83 +3,132 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
 
-from ..geo import ground
-from ..geo.grid import Array, Grid, Window
-from ..geo.vector_writing import FeatureWriter
-from ..geo.vectors import read_features
+from ..geo import columns, ground, vectors
+from ..geo.grid import Array, Grid
+from ..labels.user_lines import NETWORK_FIELDS, Values
+from ..shared.corrections_format import LEVEL
+from ..shared.editing import (
+    BRIDGED,
+    BY_MODEL,
+    CONFIDENCE,
+    FROM_NODE,
+    LENGTH,
+    SOURCE,
+    TO_NODE,
+    WIDTH,
+)
 from ..shared.outputs import CENTRELINES_LAYER
-from .paths import Paths
+from .noding import ends_of, lines_of
 from .pieces import Piece
 
 SIMPLIFY_PX = 0.2
-LINE_FIELDS = {"length_m": float, "width_m": float, "confidence": float, "bridged": bool}
+#: JSON and Shapefiles hold whole numbers of this size exactly.
+NODE_BITS = 53
 
 
-class Lines(NamedTuple):
-    geometries: Array
-    length_m: Array
-    width_m: Array
-    confidence: Array
-    bridged: Array
+class Rows(NamedTuple):
+    """Lines, each with its values by field name. A value that is missing is null."""
+
+    lines: Array
+    values: list[Values]
+
+    @classmethod
+    def of(cls, *batches: Rows) -> Rows:
+        lines = np.concatenate([np.empty(0, object), *(batch.lines for batch in batches)])
+        return cls(lines, [values for batch in batches for values in batch.values])
+
+    def where(self, chosen: Array) -> Rows:
+        numbers = np.arange(len(self.lines))[chosen]
+        return Rows(self.lines[numbers], [self.values[number] for number in numbers])
+
+    def column(self, name: str, kind: Any = float) -> Array:
+        return np.array([values.get(name) for values in self.values], kind)
 
 
 def in_pixels(pieces: Sequence[Piece]) -> Array:
-    if not pieces:
-        return np.empty(0, object)
-    lines = Paths.of([piece.points for piece in pieces]).lines()
+    lines = lines_of([piece.points for piece in pieces])
     rings = shapely.is_closed(lines)  # which plain simplifying may collapse
     lines[rings] = shapely.simplify(lines[rings], SIMPLIFY_PX)
     lines[~rings] = shapely.simplify(lines[~rings], SIMPLIFY_PX, preserve_topology=False)
     return lines
 
 
-def to_lines(pieces: Sequence[Piece], grid: Grid) -> Lines:
-    pieces = [piece for piece in pieces if len(piece.points) > 2 or piece.length > 0]
-    geometries = grid.to_map(in_pixels(pieces))
-    if grid.crs is not None and ground.on_earth(grid.crs):
-        length_m = ground.lengths_m(geometries, grid.crs)
-    else:
-        length_m = shapely.length(grid.to_metres(geometries))
-    return Lines(
-        geometries,
-        length_m.round(2),
-        np.round([piece.width_px * pixel_side_m(grid) for piece in pieces], 1),
-        np.round([piece.confidence for piece in pieces], 3),
-        np.array([piece.bridged for piece in pieces], bool),
-    )
+def found_rows(pieces: Sequence[Piece], grid: Grid) -> Rows:
+    """On the map."""
+    pieces = [piece for piece in pieces if piece.length > 0]
+    side_m = pixel_side_m(grid)
+    values = [found_values(one.width_px * side_m, one.confidence, one.bridged) for one in pieces]
+    return Rows(grid.to_map(in_pixels(pieces)), values)
 
 
-def write_lines(path: Path, batches: Iterable[Sequence[Piece]], grid: Grid) -> float:
-    """Gives the total length in km."""
-    writer = FeatureWriter(path, CENTRELINES_LAYER, "LineString", LINE_FIELDS, grid.crs)
-    total_m = 0.0
-    for pieces in batches:
-        if pieces:
-            lines = to_lines(pieces, grid)
-            writer.add(*lines)
-            total_m += lines.length_m.sum()
-    writer.close()
-    return float(total_m / 1000)
-
-
-def read_pieces(path: str, grid: Grid, window: Window | None = None) -> dict[int, Piece]:
-    """Stored lines near a window, by feature id."""
-    bbox = None if window is None else grid.to_map(window.grown(1).box).bounds
-    ids, geometries, fields, _ = read_features(path, layer=CENTRELINES_LAYER, bbox=bbox)
-    columns = (fields[name].tolist() for name in ("width_m", "confidence", "bridged"))
+def found_values(width_m: float, confidence: float, bridged: bool) -> Values:
     return {
-        fid: Piece(shapely.get_coordinates(line), width_m / pixel_side_m(grid), confidence, bridged)
-        for fid, line, width_m, confidence, bridged in zip(
-            ids.tolist(), grid.to_pixels(geometries), *columns, strict=True
-        )
+        WIDTH: round(float(width_m), 1),
+        CONFIDENCE: round(float(confidence), 3),
+        BRIDGED: bool(bridged),
+        SOURCE: BY_MODEL,
+        LEVEL: 0,
     }
+
+
+def blended(values: Sequence[Values], origins: Sequence[tuple[int, float]]) -> Values:
+    """The values of a found line that is made of these lengths of others."""
+    if len(origins) == 1:
+        return values[origins[0][0]]
+    table = [[values[line][name] for name in (WIDTH, CONFIDENCE, BRIDGED)] for line, _ in origins]
+    width_m, confidence, bridged = np.average(table, 0, [length for _, length in origins])
+    return found_values(width_m, confidence, bridged > 0.5)
+
+
+def measured(rows: Rows, grid: Grid) -> Rows:
+    """Lines on the map, with their lengths and nodes added."""
+    if not len(rows.lines):
+        return rows
+    if grid.crs is not None and ground.on_earth(grid.crs):
+        length_m = ground.lengths_m(rows.lines, grid.crs)
+    else:
+        length_m = shapely.length(grid.to_metres(rows.lines))
+    extra = zip(length_m.round(2).tolist(), node_ids(ends_of(rows.lines)).tolist(), strict=True)
+    values = [
+        values | {LENGTH: length, FROM_NODE: start, TO_NODE: end}
+        for values, (length, (start, end)) in zip(rows.values, extra, strict=True)
+    ]
+    return Rows(rows.lines, values)
+
+
+def node_ids(places: Array) -> Array:
+    """A hash of each exact position, so that an id does not depend on the rest of the network."""
+    bits = np.ascontiguousarray(places + 0.0).view(np.uint64)  # adding zero turns -0.0 into 0.0
+    mixed = _scrambled(_scrambled(bits[..., 0]) ^ bits[..., 1])
+    return np.maximum(mixed >> np.uint64(64 - NODE_BITS), 1).astype(np.int64)
+
+
+def _scrambled(bits: Array) -> Array:
+    """SplitMix64's mixing step."""
+    bits = bits + np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
+    return bits ^ (bits >> np.uint64(31))
+
+
+def read_rows(path: str, near: Any = None) -> tuple[Array, Rows]:
+    """The ids and rows of a stored network, or of its lines near a shape on the map."""
+    bbox = None if near is None else near.bounds
+    features, _ = vectors.read_layer(
+        path, path, CENTRELINES_LAYER, bbox=bbox, datetime_as_string=True
+    )
+    table = {
+        name: columns.plain(column, NETWORK_FIELDS.get(name) or columns.type_of(str(column.dtype)))
+        for name, column in features.fields.items()
+    }
+    values = [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
+    return features.ids, Rows(features.geometries, values)
 
 
 def pixel_side_m(grid: Grid) -> float:

@@ -39,7 +39,7 @@ def write_polygons(path: Path, source: RoadSource, feedback: Feedback) -> None:
     for index, block in enumerate(blocks):
         feedback.progress("Drawing polygons", index / len(blocks))
         around = block.grown(math.ceil(CONTEXT_M / pixel_m)).clipped(grid.window)
-        covered = road_surface(source.read(around), pixel_m)[block.within(around)]
+        covered = road_surface(source.read_output(around), pixel_m)[block.within(around)]
         polygons = outlines(np.ascontiguousarray(covered), block)
         writer.add(grid.to_map(polygons), (shapely.area(polygons) * grid.pixel_km2 * 1e6).round(1))
     writer.close()

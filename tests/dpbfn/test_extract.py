@@ -47,7 +47,7 @@ def test_the_outputs_lie_on_the_source_grid(result, image, town):
             )
             assert output.nodata == 255 and output.overviews(1) and output.profile["tiled"]
             assert output.compression.name == "packbits"
-    assert list(read_lines(result.roads, "centrelines")[1]) == [
+    assert list(read_lines(result.roads, "centrelines")[1])[:4] == [
         "length_m",
         "width_m",
         "confidence",

@@ -10,6 +10,7 @@ from shapely import LineString, Point
 from shapely.affinity import rotate
 
 from dpbfn.geo.grid import Grid
+from dpbfn.labels.edits import Edits
 from dpbfn.roads.centrelines import INFLUENCE_M
 from dpbfn.roads.source import RoadSource
 from tests.dpbfn.drawn_roads import drawn, network, ragged, through_centre, vectorised
@@ -55,7 +56,7 @@ def test_weak_evidence_is_not_followed_across_the_users_paint(tmp_path):
     grid = Grid(CRS, TRANSFORM, 300, 300, (1, 1))
     paint = write_corrections(tmp_path / "c.gpkg", ("not_road", shapely.box(150, 0, 151, 300)))
     for corrections, bridges in ((None, 1), (str(paint), 0)):
-        source = RoadSource(grid, lambda window: window.of(probability), 0.5, corrections)
+        source = RoadSource(Edits(grid, corrections), 0.5, lambda window: window.of(probability))
         assert sum(piece.bridged for piece in network(source)[1]) == bridges
 
 

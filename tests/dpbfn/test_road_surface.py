@@ -8,6 +8,7 @@ from scipy.ndimage import gaussian_filter
 from shapely import LineString, Point
 
 from dpbfn.geo.grid import Grid
+from dpbfn.labels.edits import Edits
 from dpbfn.roads import polygons
 from dpbfn.roads.source import RoadSource
 from dpbfn.shared.events import Feedback
@@ -21,11 +22,8 @@ class Paved(RoadSource):
     def __init__(self, probability, surface, pixel_m=1, corrections=None):
         transform = TRANSFORM * Affine.scale(pixel_m)
         grid = Grid(CRS, transform, *probability.shape, (pixel_m, pixel_m))
-        super().__init__(grid, lambda window: window.of(probability), 0.5, corrections)
-        self.paved = surface
-
-    def read(self, window):
-        return super().read(window)._replace(surface=window.of(self.paved))
+        reads = (lambda window: window.of(probability), lambda window: window.of(surface))
+        super().__init__(Edits(grid, corrections), 0.5, *reads)
 
 
 def widths_m(source):

@@ -8,11 +8,8 @@ from shapely import LineString, Point
 from dpbfn import jobs, sample
 from dpbfn.geo import ground
 from dpbfn.inputs import Lines
-from dpbfn.roads.doubts import doubtful_places
-from dpbfn.roads.tracing import trace
 from dpbfn.shared.comparing import Compare
-from dpbfn.shared.errors import InputError
-from tests.dpbfn.drawn_roads import drawn, ragged, scores, source_of, through_centre, vectorised
+from tests.dpbfn.drawn_roads import drawn, ragged, scores, through_centre, vectorised
 from tests.dpbfn.support import degrees, on_map, read_lines, write_vector
 
 
@@ -62,18 +59,15 @@ def test_spurs_specks_and_the_holes_of_cars_leave_no_lines():
 
 
 @pytest.mark.parametrize(
-    ("gap_px", "under_it", "doubts"),
-    [(6, 0, ["bridge"]), (40, 80, ["bridge"]), (40, 0, ["gap"]), (150, 120, []), (6, 255, ["gap"])],
+    ("gap_px", "under_it", "bridged"),
+    [(6, 0, True), (40, 80, True), (40, 0, False), (150, 120, False), (6, 255, False)],
 )
-def test_gaps_are_bridged_only_when_short_or_supported(gap_px, under_it, doubts):
-    bridged = doubts == ["bridge"]
+def test_gaps_are_bridged_only_when_short_or_supported(gap_px, under_it, bridged):
     probability = drawn([through_centre(0)])
     probability[140:160, 100 : 100 + gap_px] = under_it
     lines, pieces = vectorised(probability)
     assert sorted(piece.bridged for piece in pieces) == [False, False] + [True] * bridged
     assert list(degrees(lines).values()).count(1) == (2 if bridged else 4)
-    kinds = [place.kind for place in doubtful_places(pieces, source_of(probability))]
-    assert kinds == doubts
 
 
 @pytest.mark.parametrize("pixel_m", [1, 0.65, 0.3])
@@ -104,12 +98,6 @@ def test_a_line_runs_straight_up_to_no_data_at_any_slant(width, slant):
     (line,), _ = vectorised(probability)
     assert line.boundary.distance(edge) < 1.5
     assert shapely.distance(shapely.points(line.coords[1:-1]), road).max() < 1.5
-
-
-def test_a_road_just_above_the_threshold_is_a_doubt():
-    probability = np.minimum(drawn([through_centre(0)]), 135)
-    places = doubtful_places(vectorised(probability)[1], source_of(probability))
-    assert [place.kind for place in places] == ["faint"]
 
 
 def test_a_road_that_stops_short_is_joined_but_parallel_ends_are_not():
@@ -150,14 +138,6 @@ def test_block_borders_leave_no_trace_even_in_a_ragged_mask(seed, block_px):
 @pytest.mark.parametrize("value", [0, 254, 255])
 def test_a_mask_of_one_value_has_no_network(value):
     assert len(vectorised(np.full((200, 200), value, np.uint8))[0]) == 0
-
-
-def test_a_trace_takes_the_road_and_not_the_short_cut():
-    bend = LineString([(50, 50), (150, 60), (160, 200)])
-    source = source_of(drawn([bend]) // 3)
-    assert trace(source, np.array([(50.0, 50), (160, 200)])).hausdorff_distance(bend) < 4
-    with pytest.raises(InputError, match="inside the result"):
-        trace(source, np.array([(50.0, 50), (-5, 0)]))
 
 
 def test_comparing_sorts_lines_into_matched_new_and_not_seen(result, tmp_path):

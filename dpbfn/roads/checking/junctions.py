@@ -1,0 +1,78 @@
+"""Junctions that may be something else: several junctions close together, or a flyover."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+import shapely
+
+from ...geo.grid import Array
+from ...shared.editing import FLYOVER, STAR
+from .survey import THROUGH_COSINE, Doubt, Survey
+
+STAR_ARMS = 5
+#: Streets are seldom built to meet at a sharper angle than this.
+SKEW_COSINE = math.cos(math.radians(45))
+#: A road this wide, or one of two carriageways this close, is a major road.
+WIDE_M, CARRIAGEWAYS_M = 14, 40
+#: A major road with no other junction this near is likely to have no level crossings.
+UNBROKEN_M = 150
+
+
+def doubtful_junctions(survey: Survey, asked: Array) -> Iterator[Doubt]:
+    """Junctions of the user's lines alone are left out, and so are those of `asked` lines."""
+    roads: dict[int, list[Array]] = defaultdict(list)
+    for pair in survey.through[survey.degree[survey.through[:, 0]] == 4]:
+        roads[survey.node[pair[0]]].append(pair)
+    crossings = {node: pairs for node, pairs in roads.items() if len(pairs) == 2}
+    busy = [np.array(arms) for arms in survey.arms_at.values() if len(arms) > 3]
+    points = shapely.points(survey.places[[arms[0] for arms in busy]])
+    settled = survey.is_signed_off(points) | survey.is_answered(points, STAR, FLYOVER)
+    for arms, point, is_settled in zip(busy, points, settled, strict=True):
+        lines, node = arms // 2, survey.node[arms[0]]
+        if is_settled or not survey.is_found[lines].any():
+            continue
+        width_m = survey.width_m[lines].max()
+        if len(arms) >= STAR_ARMS:
+            yield Doubt(STAR, point, width_m, min(0.9, 0.15 * len(arms) - 0.25))
+        elif (asked[lines] & ~survey.bridged[lines]).sum() < 2 and (
+            doubt := _flyover_doubt(survey, crossings, node)
+        ):
+            yield Doubt(FLYOVER, point, width_m, doubt)
+
+
+def _flyover_doubt(survey: Survey, crossings: dict[int, list[Array]], node: int) -> float:
+    """0 for an ordinary crossroads."""
+    if node not in crossings:
+        return 0
+    first, second = crossings[node]
+    is_skewed = abs(_direction(survey, first) @ _direction(survey, second)) > SKEW_COSINE
+    is_major = any(
+        survey.length_m[road // 2].sum() > 2 * UNBROKEN_M
+        and (
+            survey.width_m[road // 2].min() >= WIDE_M or _has_twin(survey, crossings, road, across)
+        )
+        for road, across in ((first, second), (second, first))
+    )
+    return float(0.35 * is_skewed + 0.5 * is_major)
+
+
+def _has_twin(
+    survey: Survey, crossings: dict[int, list[Array]], road: Array, across: Array
+) -> bool:
+    """Whether the road that crosses this one soon crosses another that is parallel to it."""
+    return any(
+        abs(_direction(survey, road) @ _direction(survey, other)) > THROUGH_COSINE
+        for arm in across
+        if survey.length_m[arm // 2] < CARRIAGEWAYS_M
+        for other in crossings.get(survey.node[arm ^ 1], ())
+        if arm ^ 1 not in other
+    )
+
+
+def _direction(survey: Survey, road: Array) -> Array:
+    along = survey.headings[road[0]] - survey.headings[road[1]]
+    return along / math.hypot(*along)

@@ -1,0 +1,135 @@
+"""The found lines after fitting: cut where they meet the user's, rid of slivers, and merged."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
+
+import numpy as np
+import shapely
+
+from ...geo.grid import Array
+from ..graph import Edge, Graph, Node
+from ..noding import crossings, cut, distinct, ends_of, lines_of, meetings
+from .own import OwnLines
+
+#: A sliver's ends are also joined by the user's lines, within this many times its length.
+DETOUR = 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """`origins` are the found lines that it is made of, each with its weight in the whole."""
+
+    edge: Edge
+    origins: tuple[tuple[int, float], ...]
+    #: How long it may be as a stub, and how far from the user's lines as a sliver. Both are 0
+    #: for a found line that was not changed, which is always kept.
+    stub_m: float = 0
+    sliver_m: float = 0
+
+    @classmethod
+    def of(cls, points: Array, line: int, stub_m: float = 0, sliver_m: float = 0) -> Part:
+        edge = Edge(points)
+        return cls(edge, ((line, edge.length),), stub_m, sliver_m)
+
+
+def shapes_of(parts: Sequence[Part]) -> Array:
+    return lines_of([part.edge.points for part in parts])
+
+
+def noded(parts: Sequence[Part], own: OwnLines, reach_m: Array) -> list[Part]:
+    """Cut where they cross each other or a user's line on the ground, or pass a node."""
+    shapes = shapes_of(parts)
+    others = np.append(shapes, own.on_ground.geometries)
+    one, other = np.hstack(
+        [
+            shapely.STRtree(shapes).query(shapes, "intersects"),
+            own.on_ground.query(shapes, "intersects") + [[0], [len(shapes)]],
+        ]
+    )
+    crossed = crossings(shapes[one[one < other]], others[other[one < other]])
+    return cut_parts(parts, distinct(own.nodes, ends_of(shapes), crossed), reach_m)
+
+
+def cut_parts(parts: Sequence[Part], nodes: Array, reach_m: Array) -> list[Part]:
+    pieces, owner = cut(shapes_of(parts), nodes)
+    counts, result = np.bincount(owner), []
+    for piece, number in zip(pieces, owner.tolist(), strict=True):
+        part = parts[number]
+        stub_m = 2 * reach_m[part.origins[0][0]] if counts[number] > 1 else part.stub_m
+        result.append(replace(part, edge=Edge(shapely.get_coordinates(piece)), stub_m=stub_m))
+    return result
+
+
+def outside(parts: Sequence[Part], areas: Array, reach_m: Array) -> list[Part]:
+    if not len(areas):
+        return list(parts)
+    shapes, borders = shapes_of(parts), shapely.boundary(areas)
+    border, part = shapely.STRtree(shapes).query(borders, "intersects")
+    crossed = meetings(shapes[part], borders[border])[0]
+    parts = cut_parts(parts, distinct(ends_of(shapes), crossed), reach_m)
+    middles = shapely.line_interpolate_point(shapes_of(parts), 0.5, normalized=True)
+    inside = set(shapely.STRtree(middles).query(areas, "intersects")[1].tolist())
+    return [part for number, part in enumerate(parts) if number not in inside]
+
+
+def without_slivers(parts: Sequence[Part], own: OwnLines) -> list[Part]:
+    """A sliver stays close to the user's lines, and joins two places that they join already."""
+    shapes = shapes_of(parts)
+    ends, limit_m = ends_of(shapes), np.array([part.sliver_m for part in parts])
+    suspects = np.flatnonzero((limit_m > 0) & own.touch(ends[:, 0]) & own.touch(ends[:, 1]))
+    points, owner = shapely.get_coordinates(
+        shapely.segmentize(shapes[suspects], 2), return_index=True
+    )
+    strays = np.ones(len(points), bool)
+    strays[own.index.query(shapely.points(points), "dwithin", limit_m[suspects][owner])[0]] = False
+    suspects = np.delete(suspects, owner[strays])
+    if not len(suspects):
+        return list(parts)
+    near = np.unique(own.index.query(shapes[suspects], "dwithin", 2 * limit_m[suspects])[1])
+    graph = Graph()
+    for piece in cut(own.lines[near], distinct(ends[suspects], own.nodes))[0]:
+        graph.add(Edge(shapely.get_coordinates(piece)))
+    keep = np.ones(len(parts), bool)
+    for number in suspects.tolist():
+        edge = parts[number].edge
+        keep[number] = edge.end not in graph.within(edge.start, DETOUR * edge.length + 2)
+    return list(compress(parts, keep))
+
+
+def without_stubs(parts: Sequence[Part], own: OwnLines) -> list[Part]:
+    short = [part for part in parts if part.edge.length < part.stub_m]
+    joined = own.touch(ends_of(shapes_of(short)).reshape(-1, 2)).reshape(-1, 2)
+    arms = Counter(node for part in parts for node in (part.edge.start, part.edge.end))
+    stubs = {
+        part
+        for part, (start, end) in zip(short, joined, strict=True)
+        if (arms[part.edge.start] == 1 and not start) or (arms[part.edge.end] == 1 and not end)
+    }
+    return [part for part in parts if part not in stubs]
+
+
+def merged(parts: Sequence[Part], allowed: Callable[[Node, Part, Part], bool]) -> list[Part]:
+    """Parts are joined at the nodes that have just two arms, where that is `allowed`."""
+    at: dict[Node, list[Part]] = defaultdict(list)
+    left = dict.fromkeys(parts)
+    for part in parts:
+        at[part.edge.start].append(part)
+        at[part.edge.end].append(part)
+    for node in sorted(at):
+        if len(at[node]) != 2:
+            continue
+        first, second = at[node]
+        if first is second or not allowed(node, first, second):
+            continue
+        points = np.vstack([first.edge.leaving(node)[::-1], second.edge.leaving(node)[1:]])
+        both = replace(first, edge=Edge(points), origins=first.origins + second.origins)
+        for part in (first, second):
+            del left[part]
+            arms = at[part.edge.other(node)]
+            arms[arms.index(part)] = both
+        left[both] = None
+    return list(left)
