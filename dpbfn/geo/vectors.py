@@ -108,7 +108,8 @@ def _reading(path: str, label: str) -> Iterator[str]:
             warnings.simplefilter("ignore")  # of measures dropped, and of unclosed rings
             yield for_pyogrio(path)
     except (DataSourceError, DataLayerError, UnicodeDecodeError) as error:
-        raise InputError(f"Cannot read {label} as a vector file: {error}") from error
+        cause = str(error).partition("; It might help")[0]  # pyogrio's advice is for programmers
+        raise InputError(f"Cannot read {label} as a vector file: {cause}") from error
 
 
 def _open_options(path: str) -> dict[str, str]:

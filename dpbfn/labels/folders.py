@@ -47,8 +47,9 @@ def pairs_of(dataset: Dataset) -> tuple[Pair, ...]:
 def _by_stem(folder: Path, ending: str, suffixes: set[str]) -> dict[str, Path]:
     found: dict[str, Path] = {}
     for path in sorted(folder.glob("[!.]*")):
-        if path.suffix.lower() in suffixes and path.stem.endswith(ending):
-            twin = found.setdefault(path.stem.removesuffix(ending), path)
+        stem = path.stem.removesuffix(".osm")  # of .osm.pbf
+        if path.suffix.lower() in suffixes and stem.endswith(ending):
+            twin = found.setdefault(stem.removesuffix(ending), path)
             if twin != path:
                 raise InputError(f"{twin} and {path} have the same name. Remove one of them.")
     return found

@@ -60,6 +60,10 @@ def read_roads(
     mask = None if reach is None or is_small else _box_of(reach, crs)
     features, malformed = vectors.read_layer(path, label, layer, columns=columns, mask=mask)
     geometries, keep, misses = features.geometries, np.ones(len(features.ids), bool), False
+    if mask is None and malformed and not len(geometries):
+        raise InputError(
+            f"No feature of {label} has a usable geometry. Export it again from its source."
+        )
     if mask is None and len(geometries) and not shapely.get_dimensions(geometries).any():
         raise InputError(f"{label} holds only points. Choose road lines or polygons.")
     if near is not None and reach is not None:

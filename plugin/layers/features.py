@@ -31,11 +31,14 @@ SMALL_COUNT = 2000
 #: The user's own fields may be called fid or geom.
 OWN_COLUMNS = ("FID=dpbfn_fid", "GEOMETRY_NAME=dpbfn_geometry")
 #: Beyond any coordinate, and within what a spatial index can hold.
-FAR = 1e12
+EVERYWHERE = (-1e12, -1e12, 1e12, 1e12)
 
 
 def rough_extent(layer: QgsVectorLayer) -> QgsRectangle:
-    """It may be too large. The layer's own `extent` reads every feature once one is deleted."""
+    """It may be too large. The layer's own `extent` reads every feature once one is deleted.
+
+    With a filter even this one may read them all, so it is asked for only where it is needed.
+    """
     extent = QgsRectangle(layer.dataProvider().extent())
     if (edits := layer.editBuffer()) is not None:
         added = (feature.geometry() for feature in edits.addedFeatures().values())
@@ -57,7 +60,8 @@ def boxes_of(
     left, bottom, right, top = box.toRectF().getCoords()
     if box.width() > 180:  # the area lies across 180°
         return [QgsRectangle(-360, bottom, 360, top)]
-    return [QgsRectangle(left + turn, bottom, right + turn, top) for turn in (0, 360, -360)]
+    turns = (turn for turn in (0, 360, -360) if right + turn >= -181 and left + turn <= 361)
+    return [QgsRectangle(left + turn, bottom, right + turn, top) for turn in turns]
 
 
 class FeatureSnapshot:
@@ -101,18 +105,25 @@ class FeatureSnapshot:
         extent = next(self._boxes(box), None) or next(self._boxes(QgsRectangle()), None)
         if extent is None:
             return None
-        for side, far in enumerate((-FAR, -FAR, FAR, FAR)):
-            goal = _sides(box)[side]
+        if not extent.intersects(box):
+            for side in range(4):
+                if next(self._beyond(side, _sides(box)[(side + 2) % 4]), None) is None:
+                    return QgsRectangle()
+        for side, goal in enumerate(_sides(box)):
             for edge in (goal, _sides(extent)[side]):
-                beyond = [-FAR, -FAR, FAR, FAR]
-                beyond[(side + 2) % 4] = edge
-                found = self._boxes(QgsRectangle(*beyond))
-                while (goal - _sides(extent)[side]) * far > 0:
+                found = self._beyond(side, edge)
+                while (goal - _sides(extent)[side]) * EVERYWHERE[side] > 0:
                     feedback.check()
                     if (more := next(found, None)) is None:
                         break
                     extent.combineExtentWith(more)
         return extent.intersect(box) if extent.intersects(box) else QgsRectangle()
+
+    def _beyond(self, side: int, edge: float) -> Iterator[QgsRectangle]:
+        """The features that reach past `edge`, towards the left, bottom, right or top."""
+        sides = list(EVERYWHERE)
+        sides[(side + 2) % 4] = edge
+        return self._boxes(QgsRectangle(*sides))
 
     def _boxes(self, within: QgsRectangle) -> Iterator[QgsRectangle]:
         for feature in self._source.getFeatures(QgsFeatureRequest(within).setNoAttributes()):

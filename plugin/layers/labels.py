@@ -18,6 +18,7 @@ from .features import FeatureSnapshot, boxes_of, rough_extent
 from .files import copy_file
 from .geometry import as_area, wkt_of
 from .imagery import ROLE
+from .local_files import engine_path
 
 
 class LabelSource:
@@ -34,7 +35,7 @@ class LabelSource:
             raise InputError(
                 tr("{0} cannot be read. Repair the layer's data source.").format(layer.name())
             )
-        self.name, self._crs = layer.name(), layer.crs()
+        self.name, self._crs, self._layer = layer.name(), layer.crs(), layer
         self._labels = Labels(
             layer.source(),
             wkt_of(layer.crs()),
@@ -52,29 +53,28 @@ class LabelSource:
         #: The mask of a run is deleted when an edit supersedes it.
         self._fleeting = layer.customProperty(ROLE) == "mask"
         if not isinstance(layer, QgsRasterLayer):
-            self._features, self._extent = FeatureSnapshot(layer), rough_extent(layer)
+            self._features = FeatureSnapshot(layer)
         elif layer.providerType() != "gdal":
             raise InputError(
                 tr("The mask {0} must be a file. Export it as a GeoTIFF.").format(self.name)
             )
-        else:
-            self._extent = layer.extent()
-            if self._extent == QgsRectangle(0, -layer.height(), layer.width(), 0):
-                self._unplaced_px = (layer.width(), layer.height())
+        elif layer.extent() == QgsRectangle(0, -layer.height(), layer.width(), 0):
+            self._unplaced_px = (layer.width(), layer.height())
 
     def rough_area(self, imagery: QgsRasterLayer) -> QgsGeometry:
-        """The imagery within the labels' extent, and perhaps more. No feature is read."""
-        if self._unplaced_px is not None:
+        """On the main thread: the imagery within the labels' extent, and perhaps more."""
+        # Of a file that the engine reads by itself, more costs nothing.
+        if self._unplaced_px is not None or (self._features and engine_path(imagery)):
             return areas.whole(imagery)
-        if self._extent.isNull():
+        extent = rough_extent(self._layer) if self._features else self._layer.extent()
+        if extent.isNull():
             raise self._holds_nothing()
-        return areas.of_shapes([QgsGeometry.fromRect(self._extent)], self._crs, imagery, self.name)
+        return areas.of_shapes([QgsGeometry.fromRect(extent)], self._crs, imagery, self.name)
 
     def place(self, area: QgsGeometry, imagery: QgsRasterLayer, is_fetched: bool = False) -> None:
         """From now on only the features near `area`, which is in the imagery's CRS, are read."""
         self._imagery_name = imagery.name()
-        boxes = boxes_of(area, imagery.crs(), self._crs)
-        self._near = [box for box in boxes if box.intersects(self._extent)] or boxes[:1]
+        self._near = boxes_of(area, imagery.crs(), self._crs)
         # The engine lays such a mask on the imagery's file, but gets only a part of a fetched one.
         if is_fetched and self._unplaced_px == (imagery.width(), imagery.height()):
             self._bounds = imagery.extent()

@@ -13,8 +13,9 @@ from dpbfn import jobs
 from dpbfn.cli import app
 from dpbfn.geo import ground
 from dpbfn.geo.grid import Grid
-from dpbfn.inputs import Area, Classes, Imagery, Labels, Lines, Pair
+from dpbfn.inputs import Area, Classes, Dataset, Imagery, Labels, Lines, Pair
 from dpbfn.labels import road_files
+from dpbfn.labels.folders import pairs_of
 from dpbfn.labels.pairs import labelled_scenes
 from dpbfn.shared.classes import ListClasses
 from dpbfn.shared.errors import ClassesNeededError, InputError
@@ -145,6 +146,50 @@ def osm_file(folder, ids=range(1, 17)):
     return folder / "map.osm"
 
 
+def varints(numbers):
+    encoded = bytearray()
+    for number in numbers:
+        while number > 127:
+            encoded.append(number & 127 | 128)
+            number >>= 7
+        encoded.append(number)
+    return bytes(encoded)
+
+
+def message(*fields):
+    """Protocol Buffers, from (field number, integer or bytes)."""
+    return b"".join(
+        varints([key << 3, value])
+        if isinstance(value, int)
+        else varints([key << 3 | 2, len(value)]) + value
+        for key, value in fields
+    )
+
+
+def pbf_file(folder):
+    def deltas(numbers):
+        return varints(int(step << 1 ^ step >> 63) for step in np.diff(numbers, prepend=0))
+
+    def block(kind, content):
+        blob = message((1, content))
+        header = message((1, kind), (3, len(blob)))
+        return len(header).to_bytes(4, "big") + header + blob
+
+    lon, lat = (shapely.get_coordinates(across(len(WAYS), LON_LAT)).T * 1e7).round().astype(int)
+    words = ["", *{word for way in WAYS for tag in way.items() for word in tag}]
+    nodes = message((1, deltas(range(1, 17))), (8, deltas(lat)), (9, deltas(lon)))
+    ways = []
+    for n, way in enumerate(WAYS, 1):
+        keys, values = (varints(map(words.index, texts)) for texts in (way, way.values()))
+        ways.append((3, message((1, n), (2, keys), (3, values), (8, deltas([2 * n - 1, 2 * n])))))
+    table = message(*((1, word.encode()) for word in words))
+    data = message((1, table), (2, message((2, nodes))), (2, message(*ways)))
+    (path := folder / "map.osm.pbf").write_bytes(
+        block(b"OSMHeader", message((4, b"OsmSchema-V0.6"))) + block(b"OSMData", data)
+    )
+    return path
+
+
 def layer_of_ways(path, field, tunnel, yes, no):
     fields = {
         field: [way.get("highway", "") for way in WAYS],
@@ -155,6 +200,7 @@ def layer_of_ways(path, field, tunnel, yes, no):
 
 OSM = {
     ".osm": osm_file,
+    ".pbf": pbf_file,
     "JOSM's ids": lambda to: osm_file(to, range(-1, -17, -1)),
     "highway": lambda to: layer_of_ways(to / "l.gpkg", "highway", "tunnel", "yes", ""),
     "Geofabrik": lambda to: layer_of_ways(to / "l.gpkg", "fclass", "tunnel", "T", "F"),
@@ -163,7 +209,7 @@ OSM = {
 
 
 @pytest.mark.parametrize("name", OSM)
-def test_openstreetmap_is_read_by_class(name, image, tmp_path):
+def test_openstreetmap_is_read_by_class(name, any_size, image, tmp_path):
     path = OSM[name](tmp_path)
     found, told = read(image, path)
     assert on_lines(found, 8) == [1, 1, 255, 0, 0, 0, 0, 0]
@@ -236,6 +282,8 @@ def test_malformed_features_are_counted(image, tmp_path):
     broken = [{"type": "LineString", "coordinates": xy} for xy in ([[1, 2]], "none")]
     found, told = read(image, geojson(tmp_path / "l.geojson", [good, *broken, None]))
     assert on_lines(found, 1) == [1] and "3 features were left out" in told and "l.geojson" in told
+    with pytest.raises(InputError, match=r"No feature of .*all\.geojson has a usable geometry"):
+        read(image, geojson(tmp_path / "all.geojson", broken))
 
 
 @pytest.fixture(params=["small", "large"])
@@ -314,3 +362,12 @@ def test_the_command_line_names_classes_and_layers(town, blocks, tmp_path):
     assert "--layer" in evaluate(tmp_path / "l.gpkg")
     options = "--layer b --class-field t --road x,y --width-field w"
     assert evaluate(tmp_path / "l.gpkg", *options.split()) == 1
+
+
+def test_a_folders_labels_take_its_classes(town, tmp_path):
+    write_raster(tmp_path / "images/map.tif", town.rgb)
+    (tmp_path / "labels").mkdir()
+    pbf_file(tmp_path / "labels")
+    pairs = pairs_of(Dataset(str(tmp_path), classes=Classes(("footway",))))
+    (found,) = (one.labels(one.window) for one in labelled_scenes(pairs, 1.0))
+    assert on_lines(found, 4) == [1, 1, 255, 1]

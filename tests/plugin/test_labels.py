@@ -10,6 +10,7 @@ import pytest
 from osgeo import gdal, ogr, osr
 from qgis.core import (
     QgsApplication,
+    QgsCoordinateReferenceSystem,
     QgsFeature,
     QgsGeometry,
     QgsProcessingContext,
@@ -22,10 +23,13 @@ from qgis.PyQt import sip
 
 from dpbfn_roads.dpbfn.shared.events import Feedback
 from dpbfn_roads.plugin.layers import areas
+from dpbfn_roads.plugin.layers.geometry import reprojected
 from dpbfn_roads.plugin.layers.labels import LabelSource
 from dpbfn_roads.plugin.operations.pairs import Complete, area_of_corrections, pair_source
 from dpbfn_roads.plugin.processing import outputs
 from tests.plugin.driving import CORNER, CRS, SIZE, place
+
+LON_LAT = QgsCoordinateReferenceSystem("EPSG:4326")
 
 
 @pytest.fixture
@@ -117,9 +121,6 @@ def test_openstreetmap_classes_are_shown_and_can_be_changed(user, window, tmp_pa
     assert "1 feature was left out" in told
     user.click(form.classes.button)
     user.settle()
-    if folder := os.environ.get("SHOTS"):
-        user.screenshot(f"{folder}/a.png", window)
-        user.screenshot(f"{folder}/b.png", form.classes.dialog)
     assert choose(user, form, service="road", tunnel="road") == {
         "primary": "Road",
         "service": "Ignored",
@@ -137,13 +138,26 @@ def test_an_ambiguous_mask_with_no_georeference_is_asked_about(
     (form,) = window.forms
     form.labels.setLayer(user.add(mask, "painted"))
     assert "painted holds several classes" in preview(user, window)
-    if folder := os.environ.get("SHOTS"):
-        user.screenshot(f"{folder}/c.png", window)
-        user.screenshot(f"{folder}/d.png", form.classes.dialog)
     assert set(choose(user, form, **{"#ff0000": "road"})) == {"#000000", "#ff0000", "#0000ff"}
     assert f"0.41 km² are labelled, and {truth.mean():.1%}" in preview(user, window)
     found = score(scene, str(mask), ROAD="255,0,0", IGNORE="#0000ff")
     assert found["IOU"] == 1 and found["AREA_KM2"] == pytest.approx((~blue).sum() / 1e6, rel=0.01)
+
+
+def test_an_osm_file_keeps_its_tunnels_and_widths_in_qgis(user, scene, imagery, tmp_path):
+    ends = [line((-9, row), (700, row)) for row in (100, 300)]
+    points = [p for one in ends for p in reprojected(one, imagery.crs(), LON_LAT).asPolyline()]
+    nodes = [f'<node id="{n}" lon="{p.x()}" lat="{p.y()}"/>' for n, p in enumerate(points, 1)]
+    ways = [
+        f'<way id="{n}"><nd ref="{n}"/><nd ref="{n + 1}"/><tag k="highway" v="trunk"/>{tag}</way>'
+        for n, tag in ((1, '<tag k="width" v="20"/>'), (3, '<tag k="tunnel" v="yes"/>'))
+    ]
+    (path := tmp_path / "a.osm").write_text(f'<osm version="0.6">{"".join(nodes + ways)}</osm>')
+    expected = np.zeros((SIZE, SIZE))
+    expected[90:110] = 1
+    values = {"INPUT": str(write_mask(tmp_path / "m.tif", expected)), "EXTENT": imagery}
+    layer = QgsVectorLayer(f"{path}|layername=lines")
+    assert score(scene, layer, WIDTH_FIELD="width", **values)["IOU"] == 1
 
 
 def test_a_mask_with_no_georeference_fits_imagery_that_qgis_reads(user, scene, truth, tmp_path):
