@@ -73,6 +73,13 @@ class Classes:
     #: By default `highway` or `fclass`, if it holds OpenStreetMap's classes.
     field: Optional[str] = None
 
+    def __post_init__(self) -> None:
+        """A single class, a number or a list will do too."""
+        for meaning in ("road", "ignored", "not_road"):
+            names = getattr(self, meaning)
+            names = names if isinstance(names, (tuple, list, set)) else [names]
+            object.__setattr__(self, meaning, tuple(map(str, names)))
+
 
 @dataclass(frozen=True)
 class Labels:

@@ -8,7 +8,7 @@ from typing import Any
 
 import cv2
 import numpy as np
-from rasterio.enums import ColorInterp
+from rasterio.enums import ColorInterp, Compression
 
 from ..geo.grid import Array, Window
 from ..imagery.opening import open_raster, reading
@@ -25,6 +25,7 @@ MOST_CODES = 4096
 class Census:
     label: str
     is_8bit: bool
+    is_jpeg: bool
     in_colour: bool
     nodata: int | None
     #: The colour of each value, in a mask with a colour table.
@@ -66,6 +67,7 @@ def census_of(labels: Labels) -> Census:
         census = Census(
             labels.label,
             dataset.dtypes[0] == "uint8",
+            dataset.driver == "JPEG" or dataset.compression == Compression.jpeg,
             len(colour_bands(dataset)) > 1,
             nodata_of(dataset),
             {value: hex_of(colour) for value, colour in table.items()},

@@ -14,6 +14,8 @@ from typing import Any
 
 import numpy as np
 from rasterio.enums import ColorInterp, MaskFlags
+from scipy.cluster.vq import vq
+from scipy.ndimage import maximum_filter1d, median_filter
 
 from ..geo.grid import Array, Window
 from ..shared.errors import InputError
@@ -22,10 +24,12 @@ from ..shared.errors import InputError
 COLOUR = 1 << 33
 WHITE = 255
 #: JPEG and smoothing move a colour about this far, in RGB, from a mix of the true ones.
-BLUR = 72
+BLUR = 96
 #: A true colour has at least this share of the pixels that are not of the commonest colour.
 LEAST_SHARE = 0.02
 MOST_TRUE_COLOURS = 16
+GREYS_APART = 49
+PIXELS_AT_ONCE = 1 << 18
 
 
 def read_codes(dataset: Any, window: Window) -> tuple[Array, Array]:
@@ -69,9 +73,9 @@ def hex_of(rgb: Sequence[int] | Array) -> str:
     return "#{:02x}{:02x}{:02x}".format(*rgb)
 
 
-def codes_named(names: Sequence[object], in_colour: bool, palette: dict[int, str]) -> list[int]:
+def codes_named(names: Sequence[str], in_colour: bool, palette: dict[int, str]) -> list[int]:
     """`palette` has the colour of each value of a mask with a colour table."""
-    texts = [str(name).strip().lower() for name in names]
+    texts = [name.strip().lower() for name in names]
     triples = len(texts) % 3 == 0 and all(text.isdecimal() and int(text) < 256 for text in texts)
     if in_colour and triples:  # 255,0,0 is one colour
         texts = [hex_of(rgb) for rgb in np.array(texts, int).reshape(-1, 3)]
@@ -95,9 +99,21 @@ def nearest(codes: Array, true_codes: Sequence[int]) -> Array:
     """For each code, the index of the true one that is nearest in colour."""
     if codes.dtype == np.uint8:
         return np.asarray(nearest(np.arange(256), true_codes)[codes])
-    rgb = rgb_of(codes).astype(np.float32)
-    centres = rgb_of(true_codes).astype(np.float32)
-    return np.asarray((rgb @ (2 * centres.T) - (centres**2).sum(1)).argmax(-1))
+    centres = rgb_of(true_codes)
+    parts = np.array_split(codes.ravel(), codes.size // PIXELS_AT_ONCE + 1)
+    found = [vq(rgb_of(part).astype(float), centres.astype(float))[0] for part in parts]
+    return np.concatenate(found).reshape(codes.shape)
+
+
+def true_greys(counts: Counter[int], given: Sequence[int]) -> Counter[int]:
+    """The greys of a mask before JPEG mixed them, which stand out from the levels near them."""
+    levels = np.array([counts[level] for level in range(256)])
+    is_peak = levels == maximum_filter1d(levels, GREYS_APART)
+    is_peak &= levels > 8 * median_filter(levels, GREYS_APART)
+    is_peak &= levels >= LEAST_SHARE * np.sort(levels * is_peak)[:-1].sum()
+    peaks = np.flatnonzero(is_peak).tolist()
+    others = [peak for peak in peaks if all(abs(peak - code) > GREYS_APART / 2 for code in given)]
+    return _gathered(counts, [*given, *others]) if peaks else Counter()
 
 
 def true_colours(counts: Counter[int], given: Sequence[int]) -> Counter[int]:
@@ -112,8 +128,19 @@ def true_colours(counts: Counter[int], given: Sequence[int]) -> Counter[int]:
         if amounts[strange].sum() < least or len(found) >= MOST_TRUE_COLOURS:
             break
         found.append(int(codes[strange][0]))
-    totals = np.bincount(nearest(codes, found), amounts, len(found))
-    return Counter(dict(zip(found, map(int, totals), strict=True)))
+    # A mix may be commoner than a thin line's own colour, but it fills no flat patches.
+    for code, total in _gathered(counts, found).items():
+        others = [other for other in found if other != code]
+        is_patchy = code not in given and counts[code] < total / 10
+        if is_patchy and others and _distance_to_mixes(rgb_of([code]), rgb_of(others))[0] <= BLUR:
+            found = others
+    return _gathered(counts, found)
+
+
+def _gathered(counts: Counter[int], true_codes: list[int]) -> Counter[int]:
+    indexes = nearest(np.array(list(counts)), true_codes)
+    totals = np.bincount(indexes, list(counts.values()), len(true_codes))
+    return Counter(dict(zip(true_codes, map(int, totals), strict=True)))
 
 
 def _distance_to_mixes(rgb: Array, centres: Array) -> Array:

@@ -14,11 +14,21 @@ from ..shared.errors import ClassesNeededError, InputError
 from . import NOT_ROAD, ROAD, UNLABELLED
 from .classes import VALUES
 from .mask_census import Census, census_of, is_unset, needs_rule
-from .mask_codes import BLUR, COLOUR, WHITE, codes_named, name_of, nearest, rgb_of, true_colours
+from .mask_codes import (
+    BLUR,
+    COLOUR,
+    WHITE,
+    codes_named,
+    name_of,
+    nearest,
+    rgb_of,
+    true_colours,
+    true_greys,
+)
 
 #: Masks with more road than this are the other way round.
 MOST_ROAD_SHARE = 0.7
-#: An 8-bit mask with more codes than this may be a JPEG, or have smoothed edges.
+#: An 8-bit mask with more codes than this may have smoothed edges, or have been a JPEG.
 MOST_EXACT_CODES = 16
 ADVICE = "Name the value or colour that is road."
 
@@ -86,17 +96,27 @@ def classes_in(files: list[Census], given: Sequence[int] = ()) -> tuple[Counter[
     counts: Counter[int] = Counter()
     for file in files:
         counts.update(file.counts)
-    if len(counts) <= MOST_EXACT_CODES or not all(file.is_8bit for file in files):
+    is_jpeg = any(file.is_jpeg for file in files)
+    is_exact = len(counts) <= (2 if is_jpeg else MOST_EXACT_CODES)
+    if is_exact or not all(file.is_8bit for file in files):
         return counts, False
-    if max(counts) < COLOUR:
-        # Many greys are two blurred ones if they lie mostly near black and near white.
-        levels = np.array([counts[level] for level in range(256)])
-        if levels[224:].sum() <= 2 * levels[112:144].sum() or set(given) - {0, WHITE}:
-            return counts, False
+    if max(counts) >= COLOUR:
+        colours = true_colours(counts, given)
+        # A map of land cover has dozens of true colours. A smoothed mask has mostly two.
+        pure = sum(counts[colour] for colour in colours) / counts.total()
+        if is_jpeg or len(counts) > 4 * MOST_EXACT_CODES or (len(colours) == 2 and pure > 0.9):
+            return colours, True
+        return counts, False
+    if is_jpeg and len(greys := true_greys(counts, given)) > 1:
+        return greys, True
+    # Many greys are two blurred ones if they run from black to white, and few lie half way.
+    levels = np.array([counts[level] for level in range(256)])
+    is_blurred = (
+        np.count_nonzero(levels[128:]) > 4 and levels[224:].sum() > 2 * levels[112:144].sum()
+    )
+    if is_blurred and set(given) <= {0, WHITE}:
         return Counter({0: int(levels[:128].sum()), WHITE: int(levels[128:].sum())}), True
-    if len(counts) <= 4 * MOST_EXACT_CODES:  # a map of land cover has this many true colours
-        return counts, False
-    return true_colours(counts, given), True
+    return counts, False
 
 
 def _chosen(files: list[Census], choice: Classes) -> dict[int, int]:

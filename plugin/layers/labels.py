@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from osgeo import gdal
@@ -35,7 +36,7 @@ class LabelSource:
             raise InputError(
                 tr("{0} cannot be read. Repair the layer's data source.").format(layer.name())
             )
-        self.name, self._crs, self._layer = layer.name(), layer.crs(), layer
+        self.name, self._crs = layer.name(), layer.crs()
         self._labels = Labels(
             layer.source(),
             wkt_of(layer.crs()),
@@ -53,21 +54,26 @@ class LabelSource:
         #: The mask of a run is deleted when an edit supersedes it.
         self._fleeting = layer.customProperty(ROLE) == "mask"
         if not isinstance(layer, QgsRasterLayer):
-            self._features = FeatureSnapshot(layer)
+            self._features, self._rough_extent = (
+                FeatureSnapshot(layer),
+                partial(rough_extent, layer),
+            )
         elif layer.providerType() != "gdal":
             raise InputError(
                 tr("The mask {0} must be a file. Export it as a GeoTIFF.").format(self.name)
             )
-        elif layer.extent() == QgsRectangle(0, -layer.height(), layer.width(), 0):
-            self._unplaced_px = (layer.width(), layer.height())
+        else:
+            # A mask's layer is not kept, as that would keep its file open.
+            self._rough_extent = partial(QgsRectangle, layer.extent())
+            if layer.extent() == QgsRectangle(0, -layer.height(), layer.width(), 0):
+                self._unplaced_px = (layer.width(), layer.height())
 
     def rough_area(self, imagery: QgsRasterLayer) -> QgsGeometry:
         """On the main thread: the imagery within the labels' extent, and perhaps more."""
         # Of a file that the engine reads by itself, more costs nothing.
         if self._unplaced_px is not None or (self._features and engine_path(imagery)):
             return areas.whole(imagery)
-        extent = rough_extent(self._layer) if self._features else self._layer.extent()
-        if extent.isNull():
+        if (extent := self._rough_extent()).isNull():
             raise self._holds_nothing()
         return areas.of_shapes([QgsGeometry.fromRect(extent)], self._crs, imagery, self.name)
 

@@ -76,7 +76,7 @@ def test_numbered_classes_are_asked_about_and_chosen(values, kind, image, town, 
         read(image, mask)
     choice = Classes(road=(str(road),), ignored=(str(other),))
     assert (read(image, mask, classes=choice)[0] == town.road + 255 * blocks).all()
-    choice = Classes(road=(road, other))
+    choice = Classes(road=[road, other])
     assert (read(image, mask, classes=choice)[0] == town.road | blocks).all()
     with pytest.raises(ClassesNeededError, match="no pixel of 9"):
         read(image, mask, classes=Classes(road=("9",)))
@@ -101,6 +101,40 @@ def test_colours_are_asked_about_and_chosen(driver, least, back, image, town, bl
 def test_one_colour_on_black_needs_no_choice_even_in_a_jpeg(colour, image, town, tmp_path):
     mask = write_raster(tmp_path / "m.jpg", coloured(0, (town.road, colour)), None, None, "JPEG")
     assert iou(read(image, mask)[0] == 1, town.road) > 0.95
+
+
+@pytest.mark.parametrize("quality", [98, 75])
+@pytest.mark.parametrize("colour", [RED, (255, 255, 255)])
+def test_thin_roads_in_a_jpeg_are_one_class(colour, quality, image, tmp_path):
+    thin = np.add(*np.indices((640, 640))) % 90 < 4
+    mask = write_raster(
+        tmp_path / "m.jpg", coloured(0, (thin, colour)), None, None, "JPEG", quality=quality
+    )
+    assert iou(read(image, mask)[0] == 1, thin) > 0.9
+
+
+def test_greys_in_a_jpeg_are_classes(image, town, blocks, tmp_path):
+    pixels = np.select([town.road, blocks], [100, 255]).astype("uint8")
+    mask = write_raster(tmp_path / "m.jpg", pixels, None, None, "JPEG")
+    with pytest.raises(ClassesNeededError, match="several classes"):
+        read(image, mask)
+    assert iou(read(image, mask, classes=Classes(road=100))[0] == 1, town.road) > 0.93
+
+
+def test_many_classes_with_an_ignore_value_are_not_taken_for_a_blurred_mask(image, town, tmp_path):
+    pixels = np.where(town.road, 0, np.arange(640) // 32 + 1).astype("uint8")
+    pixels[:50] = 255
+    mask = write_raster(tmp_path / "m.tif", pixels)
+    with pytest.raises(ClassesNeededError):
+        read(image, mask)
+    found, _ = read(image, mask, classes=Classes(road="0", ignored="255"))
+    assert (found[:50] == 255).all() and (found[50:] == town.road[50:]).all()
+
+
+def test_a_colour_with_smoothed_edges_is_one_class(image, town, tmp_path):
+    pixels = coloured(0, (town.road, RED))
+    pixels[0, :30] = np.arange(30)[:, None] * (8, 0, 0)
+    assert (read(image, write_raster(tmp_path / "m.tif", pixels))[0][1:] == town.road[1:]).all()
 
 
 def test_a_colour_table_is_chosen_from_by_value_or_by_colour(image, town, blocks, tmp_path):
