@@ -182,7 +182,7 @@ class EditLines(Tool):
         roads = self.network.near(point, self.reach)
         nodes = [end for road in roads for end in road.ends]
         for other in roads[1:]:
-            nodes += map(QgsPointXY, roads[0].shape.intersection(other.shape).vertices())
+            nodes += roads[0].crossings(other)
         return min(
             (n for n in nodes if point.distance(n) <= self.reach), key=point.distance, default=None
         )

@@ -55,7 +55,10 @@ class Editor:
         self.change(name, Change(add=[Road(course, {layout.WIDTH: width_m})]))
 
     def set_values(self, roads: Sequence[Road], values: dict[str, Any]) -> None:
-        self.change("attributes", Change(roads, [road.having(values) for road in roads]))
+        lines = roads
+        if values.get(layout.ONEWAY) in (layout.FORWARD, layout.REVERSE):
+            lines = line_edits.aligned(roads, self.network.ruler(roads[0].shape))
+        self.change("attributes", Change(roads, [road.having(values) for road in lines]))
 
     def reroute(self, name: str, change: Change) -> None:
         """For lines that take another course, one for one. Their side streets follow."""
@@ -67,10 +70,10 @@ class Editor:
     def separation(self, node: QgsPointXY, upper: Road | None = None) -> Change:
         there, ruler = self.network.at(node), self.network.ruler(QgsGeometry.fromPointXY(node))
         junctions = [
-            QgsPointXY(place)
+            place
             for other in self.network.around(there, ruler.touching)
             for road in there
-            for place in (*other.ends, *road.shape.intersection(other.shape).vertices())
+            for place in (*other.ends, *road.crossings(other))
         ]
         return line_edits.separate(upper, node, there, junctions, ruler)
 

@@ -40,12 +40,17 @@ def move(roads: Sequence[Road], point: QgsPointXY, target: QgsPointXY, ruler: Ru
     moved = []
     for road in roads:
         before, after = ruler.cut(road, point)
-        points = [*before, *after[1:]]  # both ends of a ring move
-        moved.append(
-            road.through(
-                [target if one.distance(point) <= ruler.touching else one for one in points]
-            )
-        )
+        points = [*before, *after[1:]]
+        if road.feature is None:
+            # A found line has many vertices, and those close by would make it double back.
+            reach = 2 * point.distance(target)
+            inner = [
+                one for one in points[1:-1] if not ruler.touching < one.distance(point) < reach
+            ]
+            points = [points[0], *inner, points[-1]]
+        # Both ends of a ring move.
+        course = [target if one.distance(point) <= ruler.touching else one for one in points]
+        moved.append(road.through(course))
     return Change(roads, moved)
 
 
@@ -142,6 +147,22 @@ def separate(
     bridge = top.through(deck).having({layout.LEVEL: level})
     dropped = [road for way in ways for road in way]
     return Change(dropped, [*below, top.through(before), bridge, top.through(after)])
+
+
+def aligned(roads: Sequence[Road], ruler: Ruler) -> list[Road]:
+    """The same lines, turned where needed so that those which meet end to end run one way."""
+    done: list[Road] = []
+    rest = list(roads)
+    while rest:
+        done.append(first := rest.pop(0))
+        for side, node in enumerate(first.ends):
+            while (
+                n := next((n for n, r in enumerate(rest) if ruler.ends_at(r, node)), None)
+            ) is not None:
+                onward = ruler.leaving(rest.pop(n), node)
+                node = onward.ends[1]
+                done.append(onward if side else onward.reversed())
+    return done
 
 
 def with_followers(change: Change, others: Sequence[Road], ruler: Ruler) -> Change:

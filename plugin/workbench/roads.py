@@ -60,8 +60,8 @@ class Road(NamedTuple):
     def reversed(self) -> Road:
         other_way = {layout.FORWARD: layout.REVERSE, layout.REVERSE: layout.FORWARD}
         way = self.values.get(layout.ONEWAY)
-        turned = self.through(self.points[::-1])
-        return turned.having({layout.ONEWAY: other_way.get(str(way), way)})
+        values = {**self.values, layout.ONEWAY: other_way.get(str(way), way)}
+        return Road(QgsGeometry.fromPolylineXY(self.points[::-1]), values)
 
     def locate(self, point: QgsPointXY) -> float:
         """How far along the line its nearest place is, in map units."""
@@ -72,6 +72,10 @@ class Road(NamedTuple):
 
     def nearest(self, point: QgsPointXY) -> QgsPointXY:
         return self.shape.closestSegmentWithContext(point)[1]
+
+    def crossings(self, other: Road) -> list[QgsPointXY]:
+        shared = self.shape.intersection(other.shape)  # it must outlive the iterator over it
+        return [QgsPointXY(vertex) for vertex in shared.vertices()]
 
     def distance(self, point: QgsPointXY) -> float:
         return point.distance(self.nearest(point))

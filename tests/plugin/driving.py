@@ -280,17 +280,19 @@ class User:
 
     def fill_in(self, **values):
         """The open attribute dialog, as the user types and picks. Then press OK."""
+        QTest.qWait(20)
         dialog = iface.mainWindow().findChildren(QDialog)[-1]
         labels = {label.text(): label for label in dialog.findChildren(QLabel) if label.isVisible()}
         for start, value in values.items():
             label = next(one for text, one in labels.items() if text.lower().startswith(start))
-            editor = label.buddy()
-            if (combo := editor.findChild(QComboBox)) is not None:
-                combo.setCurrentIndex(combo.findData(value))
-            elif (box := editor.findChild(QAbstractSpinBox)) is not None:
-                box.setValue(value)
+            kinds, holder = (QComboBox, QAbstractSpinBox, QLineEdit), label.buddy()
+            editor = holder if isinstance(holder, kinds) else holder.findChild(kinds)
+            if isinstance(editor, QComboBox):
+                editor.setCurrentIndex(editor.findData(value))
+            elif isinstance(editor, QAbstractSpinBox):
+                editor.setValue(value)
             else:
-                editor.findChild(QLineEdit).insert(value)
+                editor.setText(value)
         buttons = dialog.findChildren(QDialogButtonBox, options=DIRECT)[0]
         self.click(buttons.button(QDialogButtonBox.StandardButton.Ok))
         QTest.qWait(1)

@@ -50,6 +50,8 @@ def test_a_drawn_road_keeps_its_corner_snaps_and_can_be_routed_on(user, result, 
     length = route_m(user.layer("centrelines"), (col + 30, row + 40), along(street, 0))
     assert length == pytest.approx(70 + street.length() / 2, abs=5)
     assert user.mask()[row + 40, col + 15] == 1
+    red, _, blue = user.colour_at(col + 15, row + 42.5)
+    assert red > blue + 100  # yellow
 
 
 def test_a_road_drawn_outside_the_result_is_exported(user, imagery, save_as, tmp_path):
@@ -238,6 +240,14 @@ def test_a_flyover_and_a_named_street_outlive_everything(user, result, street, s
     assert name in [one["name"] for one in ways]
 
 
+def test_a_one_way_street_runs_one_way_along_its_whole_length(user, result, street):
+    user.command(Key.Key_W, along(street, 0.5))
+    user.key(Key.Key_A)
+    user.fill_in(one="yes")
+    lines = [vertices(one) for one in user.network() if one["oneway"] == "yes"]
+    assert len(lines) > 3 and len({line[0][0] < line[-1][0] for line in lines}) == 1
+
+
 def test_the_users_own_field_reaches_the_network(user, result, street, monkeypatch, pick):
     monkeypatch.setattr(prompts.QInputDialog, "getText", lambda *_: ("owner's id", True))
     pick("Text")
@@ -285,6 +295,7 @@ def test_the_check_takes_one_key_answers_and_skipped_is_not_finished(
     user.add(tmp_path / "trees.tif")
     user.look_at()
     user.extract()
+    user.drawn()
     below = user.button("Train a model").mapTo(user.canvas.window(), QPoint())
     user.tool("check")
     wait_for(lambda: user.hint.startswith("1 of"))

@@ -106,6 +106,16 @@ def test_signing_off_changes_neither_lines_nor_mask_and_keeps_them_so(user, resu
         assert courses(user.own_lines()) == inside(lines)
 
 
+def test_the_map_shows_the_frozen_mask_as_it_showed_the_models(user, result, street):
+    col, row = along(street, 0.5)
+    user.look_at(col - 50, row - 50, col + 50, row + 50)
+    places = [(col, row + aside) for aside in (-2, 2, 12)]
+    before = np.array([user.colour_at(*one) for one in places])
+    sign_off(user, (col - 40, row - 40), (col + 40, row + 40))
+    user.settle()
+    assert abs(np.array([user.colour_at(*one) for one in places]) - before).max() <= 2
+
+
 def test_edits_made_while_the_mask_is_frozen_count_in_their_order(user, result, street):
     before, (col, row) = user.mask(), map(int, along(street, 0.5))
     sign_off(user, (5, 5), (635, 635))
