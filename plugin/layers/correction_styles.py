@@ -84,7 +84,9 @@ def widths(layer: QgsVectorLayer) -> None:
         {"color": ROAD_COLOUR, "capstyle": "round", "joinstyle": "round"}
     )
     symbol.setOutputUnit(Qgis.RenderUnit.MetersInMapUnits)
-    width = QgsProperty.fromExpression(f'coalesce("{layout.WIDTH}", {DEFAULT_WIDTH_M})')
+    # Within a group layer, a symbol's expression finds no field by its bare name.
+    given = f"attribute(@feature, '{layout.WIDTH}')"
+    width = QgsProperty.fromExpression(f"coalesce({given}, {DEFAULT_WIDTH_M})")
     symbol.symbolLayer(0).setDataDefinedProperty(QgsSymbolLayer.Property.StrokeWidth, width)
     _rules(layer, (f'coalesce("{layout.IN_MASK}", true)', symbol, tr("Road")))
 
