@@ -1,6 +1,6 @@
 """Training speed against plain float32 torch, and the share of it that making batches takes.
 
-Usage: python -m benchmarks.training fine-tuning|imagenet|long
+Usage: python -m benchmarks.training fine-tuning|all-layers|imagenet|long
 """
 
 import sys
@@ -16,12 +16,12 @@ from benchmarks.datasets import TILE_PX, stored
 from dpbfn.inference.devices import Device, choose_device
 from dpbfn.model.loss import supervised_loss
 from dpbfn.training.learner import Learner
-from dpbfn.training.recipes import FINE_TUNING, FROM_IMAGENET, LONG, Recipe
+from dpbfn.training.recipes import FINE_TUNING, FROM_IMAGENET, LONG, QUICK, Recipe
 from dpbfn.training.sampling import Sampler
 from dpbfn.training.store import Store
 
 STEPS = 6
-RECIPES = {"fine-tuning": FINE_TUNING, "imagenet": FROM_IMAGENET, "long": LONG}
+RECIPES = {"fine-tuning": QUICK, "all-layers": FINE_TUNING, "imagenet": FROM_IMAGENET, "long": LONG}
 
 
 def seconds_a_step(step: Callable[[int], object]) -> float:
@@ -43,7 +43,9 @@ def compare(recipe: Recipe, store: Store, device: Device) -> None:
     optimiser = torch.optim.AdamW(network.parameters())
 
     def plain_step(number: int) -> float:
-        rgb, road, labelled = (torch.from_numpy(array).to(device.id) for array in batches[number])
+        rgb, road, labelled = (
+            torch.from_numpy(array).to(device.id) for array in batches[number][:3]
+        )
         heads = network.heads(rgb.permute(0, 3, 1, 2).contiguous() / 255)
         loss = supervised_loss(heads, road[:, None] / 255, labelled[:, None].float())
         optimiser.zero_grad()

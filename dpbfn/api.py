@@ -88,15 +88,19 @@ def train(
     datasets: PathLike | Dataset | Sequence[PathLike | Dataset],
     output: PathLike,
     *,
+    labels: PathLike | Labels | None = None,
     start: PathLike | Model = BUNDLED,
     val: PathLike | Dataset | Sequence[PathLike | Dataset] = (),
     pixel_size_m: float | None = None,
     on_event: Listener | None = None,
     **options: Unpack[TrainOptions],
 ) -> Training:
-    """Train a model and write it to `output`. `options` are those of `requests.Train`."""
+    """Train a model and write it to `output`. `options` are those of `requests.Train`.
+
+    With `labels`, `datasets` are images that it covers.
+    """
     request = requests.Train(
-        _datasets(datasets, pixel_size_m),
+        _datasets(datasets, pixel_size_m, labels),
         os.fspath(output),
         _model(start),
         validation=_datasets(val, pixel_size_m),
@@ -120,14 +124,9 @@ def evaluate(
 
     With `mask`, `source` is a finished mask, which is scored against `labels`.
     """
-    if labels is not None and not isinstance(source, Dataset):
-        labels = labels if isinstance(labels, Labels) else Labels(os.fspath(labels))
-        source = Dataset(
-            pairs=(Pair(Imagery(os.fspath(source), pixel_size_m=pixel_size_m), labels),)
-        )
-    elif mask:
+    if mask and (labels is None or isinstance(source, Dataset)):
         raise InputError("A mask is scored against labels. Give the labels too.")
-    (dataset,) = _datasets(source, pixel_size_m)
+    (dataset,) = _datasets(source, pixel_size_m, labels)
     request = requests.Evaluate(dataset, _model(model), mask, _text(output_dir), **options)
     return jobs.run(request, Feedback(on_event))
 
@@ -143,10 +142,22 @@ def _model(model: PathLike | Model | None) -> str:
 
 
 def _datasets(
-    given: PathLike | Dataset | Sequence[PathLike | Dataset], pixel_size_m: float | None
+    given: PathLike | Dataset | Sequence[PathLike | Dataset],
+    pixel_size_m: float | None,
+    labels: PathLike | Labels | None = None,
 ) -> tuple[Dataset, ...]:
+    """With `labels`, the paths are images, and make one dataset together."""
     items = [given] if isinstance(given, str | os.PathLike | Dataset) else given
-    return tuple(
-        item if isinstance(item, Dataset) else Dataset(os.fspath(item), pixel_size_m=pixel_size_m)
-        for item in items
+    if labels is None:
+        return tuple(
+            one if isinstance(one, Dataset) else Dataset(os.fspath(one), pixel_size_m=pixel_size_m)
+            for one in items
+        )
+    labels = labels if isinstance(labels, Labels) else Labels(os.fspath(labels))
+    pairs = tuple(
+        Pair(Imagery(os.fspath(one), pixel_size_m=pixel_size_m), labels)
+        for one in items
+        if not isinstance(one, Dataset)
     )
+    datasets = tuple(one for one in items if isinstance(one, Dataset))
+    return (Dataset(pairs=pairs), *datasets) if pairs else datasets

@@ -58,7 +58,9 @@ def evaluate(
             on_event=show,
         )
     if as_json:
-        typer.echo(json.dumps(asdict(result.scores), indent=1))
+        typer.echo(
+            json.dumps(asdict(result.scores) | {"offset_m": result.offset.median_m}, indent=1)
+        )
         return
     for name, value in result.scores.table():
         typer.echo(f"{name:<32}{value:>8}")

@@ -18,10 +18,15 @@ from .options import Device, OutputFile, Overwrite, PixelSize
 
 
 def train(
-    datasets: Annotated[list[str], Argument(metavar="DATASET...")],
+    datasets: Annotated[
+        list[str], Argument(metavar="SOURCE...", help="Dataset folders; or, with --labels, images.")
+    ],
     output: OutputFile,
+    labels: Annotated[
+        str | None, Option(metavar="FILE", help="Road lines, polygons or a mask.")
+    ] = None,
     start: Annotated[str, Option("--from", help="bundled, imagenet or a model file.")] = BUNDLED,
-    minutes: Annotated[float, Option(help="How long to train.")] = 10,
+    minutes: Annotated[float, Option(help="The longest time to train.")] = 10,
     steps: Annotated[int | None, Option(help="Train for this many steps instead.")] = None,
     val: Annotated[
         list[str] | None, Option(metavar="DATASET", help="Default: hold out some of the ground.")
@@ -31,7 +36,9 @@ def train(
     ] = None,
     preset: Annotated[str | None, Option(help="fast or paper, with --from imagenet.")] = None,
     dcpa: Annotated[bool, Option(help="The dilated pyramid, with --from imagenet.")] = True,
-    resolution: Annotated[float | None, Option(metavar="METRES", help="The model's pixel.")] = None,
+    resolution: Annotated[
+        float | None, Option(metavar="METRES", help="The model's pixel. Default: by the imagery.")
+    ] = None,
     paper_recipe: Annotated[bool, Option("--paper-recipe", help="The paper's optimiser.")] = False,
     width: Width = DEFAULT_WIDTH_M,
     width_field: WidthField = None,
@@ -45,7 +52,9 @@ def train(
     pixel_size: PixelSize = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Train a model on folders of images/ and labels/. Repeat the command to resume it."""
+    """Train a model on imagery with a road layer, or on datasets. Repeat the command to resume."""
+    if weight and labels:
+        raise typer.BadParameter("--weight is for dataset folders. Leave it out with --labels.")
     if weight and len(weight) != len(datasets):
         raise typer.BadParameter(f"Give --weight once for each of the {len(datasets)} datasets.")
     classes = typed_classes(road or (), ignore or (), not_road or (), class_field)
@@ -55,8 +64,10 @@ def train(
 
     with watching() as show:
         result = api.train(
-            [dataset(*one) for one in zip_longest(datasets, weight or ())],
+            datasets if labels else [dataset(*one) for one in zip_longest(datasets, weight or ())],
             output,
+            labels=dataset(labels).labels_in(labels) if labels else None,
+            pixel_size_m=pixel_size,
             start=start,
             val=[dataset(folder) for folder in val or ()],
             minutes=minutes,
@@ -70,4 +81,4 @@ def train(
             overwrite=overwrite,
             on_event=show,
         )
-    typer.echo(f"{result} It is in {result.model}")
+    typer.echo(f"{result}\nThe model is in {result.model}")

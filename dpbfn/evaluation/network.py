@@ -24,22 +24,22 @@ class NetworkTally:
     def __init__(self) -> None:
         #: A row for the labels against the found lines, and one for the reverse. The columns are
         #: matched length, length, route similarity, routes, routes linked, routes with both ends.
-        self._sums = np.zeros((2, 6))
+        self.sums = np.zeros((2, 6))
 
     def add(self, found: Array, truth: Array) -> None:
         for row, (lines, others) in enumerate(((truth, found), (found, truth))):
             if len(lines):
                 lengths = (matched_length(lines, others, TOLERANCE_M), shapely.length(lines).sum())
-                self._sums[row] += (*lengths, *_compare_routes(lines, others))
+                self.sums[row] += (*lengths, *_compare_routes(lines, others))
 
     def scores(self) -> dict[str, float]:
-        completeness, correctness = (ratio(row[0], row[1]) for row in self._sums)
+        completeness, correctness = (ratio(row[0], row[1]) for row in self.sums)
         return {
             "completeness": completeness,
             "correctness": correctness,
             "length_f1": harmonic_mean(completeness, correctness),
-            "apls": harmonic_mean(*(ratio(row[2], row[3]) for row in self._sums)),
-            "pairs_linked": ratio(*self._sums[0, 4:]),
+            "apls": harmonic_mean(*(ratio(row[2], row[3]) for row in self.sums)),
+            "pairs_linked": ratio(*self.sums[0, 4:]),
         }
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..geo.grid import Array, Grid
 from ..imagery import pictures
-from ..shared.results import CORRECT, FALSE, MISSED, Scores
+from ..shared.results import CORRECT, FALSE, MISSED, Evaluation, Scores
 from .pixels import ERROR_COLOURS
 
 PLACE_PX, PLACES = 256, 8
@@ -51,7 +51,8 @@ class WorstPlaces:
                 )
 
 
-def render(title: str, scores: Scores, curve: tuple[Array, Array], worst: WorstPlaces) -> str:
+def render(title: str, result: Evaluation, curve: tuple[Array, Array], worst: WorstPlaces) -> str:
+    scores, offset = result.scores, escape(result.caution or result.offset.describe())
     rows = "".join(f"<tr><td>{escape(name)}<td>{value}" for name, value in scores.table())
     legend = " ".join(
         f'<span style="color: rgb{ERROR_COLOURS[kind][:3]}">■</span> {name}'
@@ -66,6 +67,7 @@ def render(title: str, scores: Scores, curve: tuple[Array, Array], worst: WorstP
 <title>{escape(title)}</title><style>{STYLE}</style><h1>{escape(title)}</h1>
 <p>Scores are per cent, for the road class, over all labelled pixels. IoU is the overlap of found
 and labelled road, divided by their union. APLS says how alike routes on the two networks are.</p>
+<p>{offset}</p>
 <section><table>{rows}</table>{_chart(*curve, scores)}</section>
 <h2>The worst places</h2><p>{legend}</p><section>{figures or "No pixel is wrong."}</section></html>
 """

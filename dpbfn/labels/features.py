@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 import shapely
 
@@ -41,6 +43,15 @@ class FeatureLabels:
         self._parts, self._widths = parts, np.where(is_line, widths[owner], 0)
         self._values = roads.meanings[owner]
         self._index = shapely.STRtree(parts)
+
+    @property
+    def road_lines(self) -> Array:
+        """In the grid's plane of metres."""
+        return self._parts[(self._widths > 0) & (self._values == ROAD)]
+
+    def move(self, change: Callable[[Array], Array]) -> None:
+        self._parts = change(self._parts)
+        self._index = shapely.STRtree(self._parts)
 
     def read(self, window: Window) -> Array:
         reach = self._grid.to_metres(self._grid.to_map(window.box)).buffer(WIDEST_M)

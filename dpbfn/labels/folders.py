@@ -18,7 +18,9 @@ def pairs_of(dataset: Dataset) -> tuple[Pair, ...]:
         return dataset.pairs
     folder = Path(dataset.folder)
     if not folder.is_dir():
-        raise InputError(f"{dataset.folder} is not a folder. Check the path.")
+        raise InputError(
+            f"{dataset.folder} is not a folder. Check the path, or give labels for it."
+        )
     for image_folder, image_end, label_folder, label_end in LAYOUTS:
         images = _by_stem(folder / image_folder, image_end, RASTER_SUFFIXES)
         if not images:

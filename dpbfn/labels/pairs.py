@@ -54,6 +54,10 @@ class LabelledScene(ExitStack):
         bounds = shapely.total_bounds([self.scene.window.box, *shapely.box(*boxes.T)])
         self.window = Window.covering(*bounds).clipped(grid.window)
 
+    @property
+    def features(self) -> FeatureLabels | None:
+        return self._base if isinstance(self._base, FeatureLabels) else None
+
     def blocks(self, most_px: int) -> list[Window]:
         """Pieces of the window, without those that cannot hold labels."""
         return [

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from ..evaluation import report
+from ..evaluation.blocks import as_probability, lines_of
 from ..evaluation.network import NetworkTally
 from ..evaluation.pixels import ERROR_COLOURS, PixelTally
 from ..geo.grid import Array, Grid, Window
@@ -20,19 +22,17 @@ from ..inference.predictor import load_predictor
 from ..inference.scales import model_for_pairs
 from ..inference.stream import predict_blocks
 from ..inputs import Labels, Pair
-from ..labels import ROAD, UNLABELLED
 from ..labels.folders import pairs_of
 from ..labels.mask_values import find_rule
 from ..labels.masks import MaskLabels
 from ..labels.pairs import LabelledScene, labelled_scenes
 from ..model.file import open_model
 from ..requests import Evaluate
-from ..roads.centrelines import network_of
-from ..roads.lines import in_pixels
-from ..roads.source import RoadSource
+from ..roads.offset import find_offset
 from ..shared.errors import InputError
-from ..shared.events import Feedback
-from ..shared.levels import CERTAIN, NO_DATA
+from ..shared.events import Feedback, Notice
+from ..shared.levels import NO_DATA
+from ..shared.offset import Offset
 from ..shared.results import Evaluation, Scores
 from ..shared.staging import refuse_existing, staged
 
@@ -82,20 +82,24 @@ def evaluate(request: Evaluate, feedback: Feedback) -> Evaluation:
                 ):
                     feedback.progress("Scoring", (index + done / len(blocks)) / len(pairs))
         scores = scorer.scores(with_break_even=not request.masks)
+        result = Evaluation(scores, offset=Offset.pooled(scorer.offsets))
+        if result.caution:
+            feedback.emit(Notice(result.caution))
         if not (folder and scratch):
-            return Evaluation(scores)
+            return result
         labels = request.dataset.folder or (pairs[0].labels and pairs[0].labels.label)
         title = f"{title} against {labels or 'the corrections'}"
-        page = report.render(title, scores, scorer.pixels.curve(), scorer.worst)
+        page = report.render(title, result, scorer.pixels.curve(), scorer.worst)
         (scratch / REPORT_FILE).write_text(page, encoding="utf-8")
-    return Evaluation(scores, str(folder / REPORT_FILE), tuple(str(folder / n) for n in names))
+    error_maps = tuple(str(folder / name) for name in names)
+    return replace(result, report=str(folder / REPORT_FILE), error_maps=error_maps)
 
 
 class _Scorer:
     def __init__(self, threshold: float, feedback: Feedback, bridges: bool) -> None:
         self._threshold, self._bridges = threshold, bridges
-        self._quiet = Feedback()
-        self._quiet.cancelled = feedback.cancelled
+        self._feedback = feedback
+        self.offsets: list[Offset] = []
         self.pixels, self._network = PixelTally(threshold), NetworkTally()
         self.worst, self._km2 = report.WorstPlaces(), 0.0
 
@@ -131,20 +135,14 @@ class _Scorer:
         errors = self.pixels.add(probability, labels, min(grid.pixel_m))
         ignored = errors == NO_DATA
         self._km2 += int(np.count_nonzero(~ignored)) * grid.pixel_km2
-        found, truth = (np.where(ignored, NO_DATA, one) for one in (probability, _certain(labels)))
-        self._network.add(
-            self._lines(RoadSource.of_array(grid, found, self._threshold), self._bridges),
-            self._lines(RoadSource.of_array(grid, truth), bridges=False),
+        feedback = self._feedback
+        truth = lines_of(grid, as_probability(labels), ignored, feedback)
+        found = lines_of(grid, probability, ignored, feedback, self._threshold, self._bridges)
+        self._network.add(found, truth)
+        self.offsets.append(
+            find_offset(truth, grid, lambda part: part.of(probability), feedback).offset
         )
         return errors
-
-    def _lines(self, source: RoadSource, bridges: bool) -> Array:
-        pieces = [piece for batch in network_of(source, self._quiet, bridges) for piece in batch]
-        return source.grid.to_metres(source.grid.to_map(in_pixels(pieces)))
-
-
-def _certain(mask: Array) -> Array:
-    return np.where(mask == UNLABELLED, np.uint8(NO_DATA), (mask == ROAD) * np.uint8(CERTAIN))
 
 
 def _pixel_m(pair: Pair) -> float:
@@ -158,4 +156,4 @@ def _mask_blocks(scene: Scene, blocks: list[Window]) -> Blocks:
     mask = Labels(scene.imagery.path, scene.imagery.crs, name=scene.imagery.name)
     with MaskLabels(Pair(scene.imagery), mask, find_rule([mask]), scene.grid) as values:
         for block in blocks:
-            yield block, _certain(values.read(block))
+            yield block, as_probability(values.read(block))

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import math
 import shutil
+import time
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
+from statistics import median_high
+from typing import NamedTuple
 
-import cv2
-import numpy as np
 import torch
 
-from ..geo.grid import Array
+from ..evaluation import comparison
 from ..inference.devices import device_for_gradients
-from ..inference.scales import model_for_pairs
-from ..inputs import Dataset, Pair
-from ..labels import ROAD
+from ..inference.scales import model_for_pairs, pixel_size_m
+from ..inputs import Pair
 from ..labels.folders import pairs_of
 from ..model.conversion import int8_graph
 from ..model.file import Model, open_model, save_model
@@ -24,69 +24,110 @@ from ..model.graphs import OpenVinoGraph
 from ..model.network import DPBFN
 from ..model.presets import PRESETS, Architecture
 from ..requests import IMAGENET, Train
-from ..shared.description import Description
-from ..shared.errors import InputError, ModelError
+from ..shared.description import Description, FineScale
+from ..shared.errors import InputError, ModelError, TooFewLabelsError
 from ..shared.events import Feedback, Notice, Progress, TrainingPoint
 from ..shared.fingerprints import fingerprint, version_of
+from ..shared.levels import level_of
 from ..shared.model_limits import refuse_resolution
 from ..shared.results import Training
 from ..shared.serial import from_plain
-from ..shared.staging import refuse_existing, staged
+from ..shared.staging import refuse_existing
+from ..shared.verdict import Verdict
 from ..training import holdout, recipes
 from ..training.learner import Learner
-from ..training.loop import Loop, choose_threshold
+from ..training.loop import Loop, road_iou
+from ..training.preparation import TRAINING_STORE, Preparation, Prepared, has_features
 from ..training.sampling import Sampler
-from ..training.store import Store, write_store
+from ..training.store import LABEL, START, Store
 
-CALIBRATION_TILES = 48
-VALIDATION_FILE = "validation.npy"
+CALIBRATION_TILES = 24
+#: The score along the way is from no more tiles than this. The verdict is from all.
+WATCHED_TILES = 48
+#: Lanes 3 m wide are lost at the usual resolution, so fine imagery is learnt at a finer one.
+USUAL_M, FINE = 1.0, FineScale(resolution_m=0.65, coarsest_pixel_m=0.8)
 
 
-def train(request: Train, feedback: Feedback) -> Training:
+class Limits(NamedTuple):
+    """For a training that is one step of another job."""
+
+    #: The steps end this long after the start, so that reading the data counts too.
+    seconds: float = math.inf
+    most_km2: float = math.inf
+    least_lines_km: float = 0
+
+
+def train(request: Train, feedback: Feedback, limits: Limits = Limits()) -> Training:  # noqa: B008
+    began = time.monotonic()
     _check(request)
     output, device = Path(request.output), device_for_gradients(request.device)
     pairs = [pairs_of(dataset) for dataset in request.datasets]
-    start = _start_model(request, pairs)
-    description = _describe(request, start)
     checked = [pairs_of(dataset) for dataset in request.validation]
     _refuse_shared_images(pairs, checked)
+    start, description = _start(request, [pair for dataset in pairs for pair in dataset])
     home = Path(request.work_dir or f"{output}.training")
     folder = home / _job_name(request, start, [*pairs, *checked])
     torch.manual_seed(request.seed)
-    network = start.network() if start else _pretrained(description)
+    network = start.network(surface=True) if start else _pretrained(description)
+    most_km2 = min(limits.most_km2, recipes.most_km2(request, device.kind))
+    plan = Preparation(request, pairs, checked, start, description, feedback, most_km2)
     try:
-        validation = _prepare(request, pairs, checked, description, folder, feedback)
+        prepared = plan.in_folder(folder)
+        offset = prepared.findings.offset
+        if (offset.length_km if offset else 0) < limits.least_lines_km:
+            raise TooFewLabelsError(f"Under {limits.least_lines_km:g} km of it lie on the imagery.")
     except BaseException:
         _discard(folder)
         raise
 
-    recipe = recipes.recipe_for(request)
+    recipe = recipes.recipe_for(request, device.kind, bool(offset), prepared.findings.corrections)
+    seconds_left = max(limits.seconds - (time.monotonic() - began), limits.seconds / 3)
+    if math.isfinite(limits.seconds):
+        request = replace(request, minutes=seconds_left / 60)
     feedback.emit(Notice(f"Training on: {device.name}. {device.note}".strip()))
-    learner = Learner(network, recipe, device.id)
-    start_iou = None
-    if start is not None:
-        start_iou = _score_start(learner, start.description, description, validation)
-        feedback.emit(TrainingPoint(0, None, start_iou))
-    weights = [dataset.weight for dataset in request.datasets]
-    tile_px, seed = description.tile_px, request.seed
-    sampler = Sampler(Store(folder / "train"), weights, tile_px, seed, recipe.augmentation)
-    loop = Loop(request, learner, validation, folder, feedback)
+    learner, tile_px = Learner(network, recipe, device.id), description.tile_px
+    watched = holdout.tiles_of(prepared.frames[:WATCHED_TILES], tile_px)[:WATCHED_TILES]
+    if start and not prepared.findings.judged_on_own:
+        (iou,) = road_iou(watched[..., START], watched[..., LABEL], [start.description.threshold])
+        feedback.emit(TrainingPoint(0, None, iou))
+    weights, store = [one.weight for one in request.datasets], Store(folder / TRAINING_STORE)
+    sampler = Sampler(store, weights, tile_px, request.seed, recipe.augmentation, prepared.focus)
+    loop = Loop(request, learner, watched, folder, feedback)
     loop.run(sampler, recipe, recipe.batch_size_on(device.kind))
 
-    feedback.emit(Progress("Making the model fast", 1.0))
     learner.average.load_state_dict(loop.state.best_weights)
-    km2 = int(np.count_nonzero(validation[..., 3] <= ROAD)) * description.resolution_m**2 / 1e6
+    threshold, verdict = _judge(learner, plan, prepared)
     state = loop.state
-    result = Training(str(output), state.best_iou, start_iou, km2, state.step, state.seconds)
+    result = Training(str(output), verdict, state.step, state.seconds, offset, loop.stopped_early)
+    feedback.emit(Progress("Making the model fast", 1.0))
     int8 = _quantise(learner.average, sampler, feedback)
     feedback.check()
     facts = {name: value for name, value in asdict(result).items() if name != "model"}
     facts |= {"started_from": Path(request.start).stem, "seed": request.seed}
-    description = replace(description, threshold=state.best_threshold, training=facts)
+    description = replace(description, threshold=threshold, training=facts)
     save_model(output, description, learner.average, int8)
-    del sampler  # Windows cannot delete a file that is still mapped
+    del sampler, store  # Windows cannot delete a file that is still mapped
     _discard(folder)
     return result
+
+
+def _judge(learner: Learner, plan: Preparation, prepared: Prepared) -> tuple[float, Verdict]:
+    """Gives the new model's threshold too."""
+    comparer, is_own, blocks = plan.comparer, prepared.findings.judged_on_own, []
+    for frame in prepared.frames:
+        plan.feedback.check()
+        labels = comparer.labels_around_corrections(frame) if is_own else frame[..., LABEL]
+        new = holdout.predict_frame(frame, plan.description.tile_px, learner.predict)
+        blocks.append(
+            comparison.HeldOutBlock(labels, new, frame[..., START] if plan.start else None)
+        )
+    # The model's own roads say nothing of which threshold is best.
+    thresholds = (comparer.threshold,) if is_own else comparison.THRESHOLDS
+    threshold, verdict = comparison.compare(blocks, *comparer, thresholds, plan.feedback)
+    if is_own:
+        found = [block.new >= level_of(threshold) for block in blocks]
+        verdict = replace(verdict, kept=comparer.kept(list(prepared.frames), found))
+    return threshold, verdict
 
 
 def _quantise(network: DPBFN, sampler: Sampler, feedback: Feedback) -> OpenVinoGraph | None:
@@ -122,20 +163,26 @@ def _check(request: Train) -> None:
         raise InputError("A model keeps its own architecture. To choose one, start from imagenet.")
 
 
-def _start_model(request: Train, pairs: Sequence[Sequence[Pair]]) -> Model | None:
-    """At the scale that suits the chosen resolution, or else the imagery."""
+def _start(request: Train, pairs: Sequence[Pair]) -> tuple[Model | None, Description]:
+    """The starting model, at the scale that suits the imagery, and the new one's description."""
     if request.start == IMAGENET:
-        return None
-    model = open_model(request.start)
-    if request.resolution_m:
-        return model.for_pixels(request.resolution_m)
-    return model_for_pairs(model, (pair for dataset in pairs for pair in dataset))
-
-
-def _describe(request: Train, start: Model | None) -> Description:
-    architecture = replace(PRESETS[request.preset or "fast"], dcpa=request.dcpa)
-    base = start.description if start else Description(asdict(architecture))
-    return replace(base, resolution_m=request.resolution_m or base.resolution_m)
+        architecture = replace(PRESETS[request.preset or "fast"], dcpa=request.dcpa)
+        start, base, is_settled = None, Description(asdict(architecture)), False
+    else:
+        model, chosen_m = open_model(request.start), request.resolution_m
+        start = model.for_pixels(chosen_m) if chosen_m else model_for_pairs(model, pairs)
+        base = start.description
+        # Corrections adjust what the model does already, and an unusual resolution was chosen.
+        is_settled = (
+            model.description.fine is not None
+            or any(pair.corrections and not has_features(pair) for pair in pairs)
+            or base.resolution_m not in (USUAL_M, FINE.resolution_m)
+        )
+    resolution_m = request.resolution_m or base.resolution_m
+    if not (request.resolution_m or is_settled):
+        pixel_m = median_high([pixel_size_m(one.imagery, one.area) for one in pairs] or [USUAL_M])
+        resolution_m = FINE.resolution_m if pixel_m <= FINE.coarsest_pixel_m else USUAL_M
+    return start, replace(base, resolution_m=resolution_m)
 
 
 def _pretrained(description: Description) -> DPBFN:
@@ -169,58 +216,6 @@ def _job_name(request: Train, start: Model | None, datasets: Sequence[Sequence[P
         if path
     ]
     return fingerprint(replace(request, overwrite=False), start and start.digest, files)
-
-
-def _prepare(
-    request: Train,
-    pairs: Sequence[Sequence[Pair]],
-    checked: Sequence[Sequence[Pair]],
-    description: Description,
-    folder: Path,
-    feedback: Feedback,
-) -> Array:
-    """Write the training store, unless an earlier attempt did. Gives the validation tiles."""
-    if not (folder / VALIDATION_FILE).exists():
-        tile_px, most = description.tile_px, int(np.clip(24 * request.minutes, 48, 512))
-        write_store(folder / "train", pairs, description.resolution_m, feedback)
-        if checked:
-            _usable_places(Store(folder / "train"), request.datasets, tile_px, request.seed)
-            write_store(folder / "val", checked, description.resolution_m, feedback)
-            store = Store(folder / "val")
-            places = _usable_places(store, request.validation, tile_px, request.seed)
-            tiles = holdout.cut_tiles(store, places[:most], tile_px)
-        else:
-            store = Store(folder / "train", writable=True)
-            _usable_places(store, request.datasets, tile_px, request.seed)
-            tiles = holdout.hold_out(store, tile_px, most, request.seed)
-        with staged(folder) as scratch:
-            np.save(scratch / VALIDATION_FILE, tiles)
-    return np.load(folder / VALIDATION_FILE)
-
-
-def _usable_places(
-    store: Store, datasets: Sequence[Dataset], tile_px: int, seed: int
-) -> list[holdout.LabelledBlock]:
-    places = holdout.places_in(store, tile_px, seed)
-    for index, dataset in enumerate(datasets):
-        own = [place for place in places if place.chunk.dataset == index]
-        # A dataset of background alone is useful beside others, but one that misses is a mistake.
-        if problem := holdout.problem_with(own and places, holding_out=False):
-            raise InputError(f"{dataset.folder}: {problem}" if dataset.folder else problem)
-    return places
-
-
-def _score_start(learner: Learner, start: Description, new: Description, tiles: Array) -> float:
-    """The starting model sees the held-out ground at its own resolution and best threshold."""
-    side = max(32, round(new.tile_px * new.resolution_m / start.resolution_m / 16) * 16)
-
-    def resized(images: Array, size: int) -> Array:
-        return np.stack(
-            [cv2.resize(one, (size, size), interpolation=cv2.INTER_AREA) for one in images]
-        )
-
-    probability = resized(learner.predict(resized(tiles[..., :3], side)), new.tile_px)
-    return choose_threshold(probability, tiles[..., 3])[1]
 
 
 def _discard(folder: Path) -> None:

@@ -23,6 +23,14 @@ class LayerNeededError(InputError):
     """A vector file in which no layer is plainly the roads: the caller must name one."""
 
 
+class TooFewLabelsError(InputError):
+    """Labels with too little road to learn from."""
+
+
+class OffsetError(InputError):
+    """Road lines that are too far from the roads in the imagery to be matched with them."""
+
+
 class ModelError(DpbfnError):
     """A model file that is missing, damaged or too new."""
 

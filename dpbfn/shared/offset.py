@@ -1,8 +1,10 @@
 """How far a road layer lies from the roads in the imagery, as the user is told it."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 #: The largest offset that is looked for, along each axis.
 REACH_M = 30
@@ -34,7 +36,10 @@ class Offset:
             sum(getattr(part, name) * part.length_km for part in matched) / matched_km
             for name in ("east_m", "north_m", "median_m")
         )
-        return cls(length_km, east_m, north_m, median_m, max(one.largest_m for one in matched))
+        matched.sort(key=lambda part: part.largest_m)
+        so_far_km = list(accumulate(part.length_km for part in matched))
+        largest_m = matched[bisect_left(so_far_km, 0.95 * matched_km)].largest_m
+        return cls(length_km, east_m, north_m, median_m, largest_m)
 
     @property
     def is_evident(self) -> bool:

@@ -1,7 +1,10 @@
 """What the engine's operations return."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Optional
+
+from .offset import Offset
+from .verdict import BETTER, Verdict
 
 
 @dataclass(frozen=True)
@@ -63,25 +66,44 @@ class LabelSummary:
 
 @dataclass(frozen=True)
 class Training:
-    """Road IoU on held-out ground, from 0 to 1. There is no `start_iou` from ImageNet."""
+    """`offset` is that of the road lines among the labels, which training corrected for."""
 
     model: str
-    iou: float
-    start_iou: Optional[float]
-    validation_km2: float
+    verdict: Verdict
     steps: int
     seconds: float
+    offset: Optional[Offset] = None
+    #: It ended before its time was up, as more time no longer helped.
+    stopped_early: bool = False
+
+    @property
+    def iou(self) -> Optional[float]:
+        """On held-out ground, from 0 to 1. None if too few corrections left none to score."""
+        return self.verdict.iou.after if self.verdict.blocks else None
+
+    @property
+    def start_iou(self) -> Optional[float]:
+        """None from ImageNet, too."""
+        return self.verdict.iou.before if self.verdict.blocks else None
+
+    @property
+    def validation_km2(self) -> float:
+        return self.verdict.km2
 
     @property
     def improved(self) -> bool:
-        return self.start_iou is None or self.iou > self.start_iou + 0.005
+        return self.verdict.outcome in (None, BETTER)
 
     def __str__(self) -> str:
-        score = f"road IoU {100 * self.iou:.1f} on {self.validation_km2:.2f} km² of held-out ground"
-        if self.start_iou is None:
-            return f"The new model reaches {score}."
-        verdict = "is better" if self.improved else "is no better than the one it started from"
-        return f"The new model {verdict}: {score}, against {100 * self.start_iou:.1f} before."
+        sentences = [str(self.verdict)]
+        if self.offset and self.offset.is_evident:
+            corrected = "Training corrected for that, and your layer is unchanged."
+            sentences += [self.offset.describe("Your lines"), corrected]
+        if self.stopped_early:
+            sentences.append(
+                f"It stopped after {duration(self.seconds)}: more time would not help."
+            )
+        return " ".join(sentences)
 
 
 @dataclass(frozen=True)
@@ -135,6 +157,14 @@ class Evaluation:
     scores: Scores
     report: Optional[str] = None
     error_maps: tuple[str, ...] = ()
+    #: Of the labels from the roads that were found. The scores are not corrected for it.
+    offset: Offset = field(default_factory=Offset)
+
+    @property
+    def caution(self) -> Optional[str]:
+        if not self.offset.is_evident:
+            return None
+        return f"{self.offset.describe()} The scores are not corrected for that."
 
 
 def duration(seconds: float) -> str:

@@ -1,9 +1,13 @@
-"""Validation tiles: cut from a validation set, or held out of the training ground."""
+"""Validation blocks: cut from a validation set, or held out of the training ground.
+
+Each is kept in a square frame of one or four tiles, which has imagery around the block but only
+the block's own labels.
+"""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -14,14 +18,17 @@ from affine import Affine
 from ..geo.grid import Array, Window, apply
 from ..geo.shapes import burn
 from ..imagery.scene import fill_holes
+from ..inference.tiling import Tiling
 from ..labels import ROAD, UNLABELLED
-from ..shared.errors import InputError
-from .store import NO_IMAGERY, Chunk, Store
+from ..shared.errors import TooFewLabelsError
+from .store import LABEL, NO_IMAGERY, START, Chunk, Store
 
 HELD_OUT_SHARE = 0.15
 #: Labels this near to a held-out block are used for neither training nor validation.
 GAP_PX = 32
 LEAST_ROAD_PX = 200
+#: From this many tiles of labelled ground on, blocks are larger, so that they hold routes.
+LARGE_BLOCKS_FROM = 100
 #: More images than this on the same ground have made-up positions, and do not truly overlap.
 MOST_OVERLAPPING = 20
 
@@ -38,7 +45,7 @@ def places_in(store: Store, tile_px: int, seed: int) -> list[LabelledBlock]:
     places = []
     for chunk in store.chunks:
         for window in chunk.window.split(tile_px):
-            labels = store[chunk][window.slices][..., 3]
+            labels = store[chunk][window.slices][..., LABEL]
             if labelled := int(np.count_nonzero(labels <= ROAD)):
                 places.append(
                     LabelledBlock(chunk, window, labelled, int(np.count_nonzero(labels == ROAD)))
@@ -62,16 +69,33 @@ def problem_with(places: Sequence[LabelledBlock], holding_out: bool = True) -> s
     return None
 
 
-def hold_out(store: Store, tile_px: int, most: int, seed: int) -> Array:
-    """Take whole blocks for validation, and blank them in `store` wherever they appear."""
-    places = places_in(store, tile_px, seed)
-    if problem := problem_with(places):
-        raise InputError(problem)
+def core_of(tile_px: int) -> int:
+    """What a tile covers without its overlap."""
+    return tile_px - Tiling(Window(0, 0, 0, 0), tile_px).overlap_px
+
+
+def blocks_in(
+    store: Store, tile_px: int, seed: int, small: bool = False
+) -> tuple[list[LabelledBlock], int]:
+    """Every labelled block in a random order, and the side of their frames."""
+    core_px = core_of(tile_px)
+    places = places_in(store, core_px, seed)
+    if small or sum(place.labelled_px for place in places) < LARGE_BLOCKS_FROM * tile_px**2:
+        return places, tile_px
+    return places_in(store, 2 * core_px, seed), tile_px + core_px
+
+
+def choose(places: Sequence[LabelledBlock], most: int) -> list[LabelledBlock]:
+    """A share of those with road, and the same share of those without."""
     with_road = [place for place in places if place.road_px >= LEAST_ROAD_PX]
     others = [place for place in places if place.road_px < LEAST_ROAD_PX]
     share = min(HELD_OUT_SHARE, most / len(places))
-    chosen = with_road[: math.ceil(share * len(with_road))] + others[: int(share * len(others))]
-    tiles = cut_tiles(store, chosen, tile_px)
+    return with_road[: math.ceil(share * len(with_road))] + others[: int(share * len(others))]
+
+
+def hold_out(store: Store, chosen: Sequence[LabelledBlock], frame_px: int) -> Array:
+    """Take these blocks for validation, and blank them in `store` wherever they appear."""
+    frames = cut_tiles(store, chosen, frame_px)
     index = shapely.STRtree([_in_degrees(chunk, chunk.window.box) for chunk in store.chunks])
     for place in chosen:
         zone = place.window.grown(GAP_PX).box
@@ -80,21 +104,45 @@ def hold_out(store: Store, tile_px: int, most: int, seed: int) -> Array:
         if len(near := index.query(on_earth)) <= MOST_OVERLAPPING:
             for other in (store.chunks[number] for number in near):
                 _blank(store, other, apply(~_to_degrees(other), on_earth))
-    if problem_with(places_in(store, tile_px, seed), holding_out=False):
-        raise InputError("No road is left to train on after setting ground aside. Label more.")
-    return tiles
+    if problem_with(places_in(store, frame_px, 0), holding_out=False):
+        raise TooFewLabelsError(
+            "No road is left to train on after setting ground aside. Label more."
+        )
+    return frames
+
+
+def tiles_of(frames: Array, tile_px: int) -> Array:
+    """(N * tiles a frame, tile, tile, channels)."""
+    tiling, whole = _tiling(frames.shape[1], tile_px)
+    windows = tiling.touching(tiling.whole)
+    return np.stack([frame[tile.within(whole)] for frame in frames for tile in windows])
+
+
+def predict_frame(frame: Array, tile_px: int, predict: Callable[[Array], Array]) -> Array:
+    """The probability, from tiles that are blended as in an extraction."""
+    tiling, whole = _tiling(len(frame), tile_px)
+    found = predict(tiles_of(frame[None, ..., :3], tile_px))
+    tiles = list(zip(tiling.touching(tiling.whole), found, strict=True))
+    return tiling.blend(whole, tiles).round().astype(np.uint8)
+
+
+def _tiling(frame_px: int, tile_px: int) -> tuple[Tiling, Window]:
+    """Also gives the frame, which reaches half an overlap past the tiles' cores."""
+    overlap_px = tile_px - core_of(tile_px)
+    cores = Window(0, 0, frame_px - overlap_px, frame_px - overlap_px)
+    return Tiling(cores, tile_px), cores.grown(overlap_px // 2)
 
 
 def cut_tiles(store: Store, places: Sequence[LabelledBlock], tile_px: int) -> Array:
-    """(N, tile, tile, 4). Each place has imagery around it, but only its own labels."""
+    """(N, tile, tile, channels). Each place has imagery around it, but only its own labels."""
     tiles = []
     for chunk, window, *_ in places:
         frame = frame_of(window, tile_px)
         pixels = frame.take_mirrored(chunk.window, partial(Window.of, array=store[chunk]))
         labels = np.full(frame.shape, UNLABELLED, np.uint8)
-        labels[window.within(frame)] = pixels[window.within(frame)][..., 3]
-        rgb = fill_holes(np.ascontiguousarray(pixels[..., :3]), pixels[..., 3] != NO_IMAGERY)
-        tiles.append(np.dstack([rgb, labels]))
+        labels[window.within(frame)] = pixels[window.within(frame)][..., LABEL]
+        rgb = fill_holes(np.ascontiguousarray(pixels[..., :3]), pixels[..., LABEL] != NO_IMAGERY)
+        tiles.append(np.dstack([rgb, labels, pixels[..., START:]]))
     return np.stack(tiles)
 
 
@@ -109,7 +157,7 @@ def _blank(store: Store, chunk: Chunk, zone: Any) -> None:
     if not window.empty:
         inside = np.zeros(window.shape, np.uint8)
         burn(inside, [(zone, 1)], window)
-        labels = store[chunk][window.slices][..., 3]
+        labels = store[chunk][window.slices][..., LABEL]
         labels[(inside == 1) & (labels != NO_IMAGERY)] = UNLABELLED
 
 

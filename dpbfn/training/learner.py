@@ -7,23 +7,36 @@ import ctypes
 import platform
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from timm.layers.attention import Attention
 from torch import Tensor
+from torch.nn import functional
 
 from ..geo.grid import Array
 from ..model.loss import supervised_loss
 from ..model.network import DPBFN
 from ..model.on_bytes import OnBytes
 from ..shared.errors import is_out_of_memory
+from ..shared.levels import CERTAIN, NO_DATA
 from .muon import Muon
 from .recipes import Recipe
 from .sampling import Batch
 
 SLOWEST_AVERAGE = 0.998
+#: With the encoders go the two heads that are there only to train them.
+ENCODERS = (
+    "cnn.resnet",
+    "transformer.p",
+    "transformer.blocks",
+    "transformer.norm",
+    "transformer_head",
+    "coarse_head",
+)
+SURFACE_WEIGHT = 2
 #: Cards of the GTX 16 series and their kin, whose convolutions can give NaN in float16.
 NO_TENSOR_CORES = re.compile(r"GTX 16|T[456]\d\d\b|T[12][02]00|MX[45]")
 
@@ -58,11 +71,18 @@ class Learner:
         for layer in network.modules():
             if isinstance(layer, Attention) and self._device.type == "cpu":
                 layer.fused_attn = False  # type: ignore[misc]  # its backward pass is slow on a CPU
+        for name, weight in network.named_parameters():
+            weight.requires_grad_(not (recipe.frozen_encoders and name.startswith(ENCODERS)))
         self.average: DPBFN = copy.deepcopy(self._network).eval().requires_grad_(False)
-        self._pairs = [list(net.state_dict().values()) for net in (self.average, self._network)]
+        current = network.state_dict(keep_vars=True)
+        self._averaged = [
+            (average, current[name].detach())
+            for name, average in self.average.state_dict().items()
+            if average.is_floating_point() and (current[name].requires_grad or "running" in name)
+        ]
         self._scaler = torch.GradScaler(self._device.type, enabled=self._dtype == torch.float16)
         self._optimisers = optimisers_for(self._network, recipe, self._dtype == torch.bfloat16)
-        self._edge_gain, self._pieces = recipe.edge_gain, 1
+        self._recipe, self._pieces = recipe, 1
 
     def step(self, batch: Batch, rate: float, number: int) -> Tensor:
         """Learn from one batch, and give its loss. A GPU short of memory takes it in pieces."""
@@ -90,7 +110,8 @@ class Learner:
         """The averaged network's uint8 probability for uint8 tiles (N, H, W, 3)."""
         module, batches = OnBytes(self.average), torch.from_numpy(np.array(tiles)).split(4)
         with self._autocast():
-            return torch.cat([module(batch.to(self._device)).cpu() for batch in batches]).numpy()
+            maps = torch.cat([module(batch.to(self._device)).cpu() for batch in batches]).numpy()
+        return maps if maps.ndim == 3 else maps[:, 0]
 
     def state(self) -> list[dict[str, Any]]:
         return [part.state_dict() for part in self._parts()]
@@ -107,20 +128,59 @@ class Learner:
 
     def _backward(self, batch: Batch) -> Tensor:
         total = torch.zeros((), device=self._device)
-        pieces = (torch.from_numpy(array).to(self._device).chunk(self._pieces) for array in batch)
-        for rgb, road, labelled in zip(*pieces, strict=True):
-            with self._autocast():
-                heads = self._network.heads(rgb.permute(0, 3, 1, 2) / 255)
-            truth = (road[:, None] / 255, labelled[:, None].float())
-            loss = supervised_loss(heads, *truth, self._edge_gain)
+        arrays = (torch.from_numpy(array) for array in batch if array is not None)
+        pieces = (array.to(self._device).chunk(self._pieces) for array in arrays)
+        for rgb, *maps in zip(*pieces, strict=True):
+            loss = self._loss(rgb.permute(0, 3, 1, 2) / 255, *(one[:, None] for one in maps))
             self._scaler.scale(loss / self._pieces).backward()
             total += loss.detach() / self._pieces
         return total
 
+    def _loss(
+        self, rgb: Tensor, road: Tensor, labelled: Tensor, surface: Tensor | None = None
+    ) -> Tensor:
+        recipe, road, weights = self._recipe, road / 255, labelled.float()
+        with self._autocast():
+            heads, surface_logits = self._heads(rgb)
+        if recipe.missing_share:
+            weights *= background_trust(heads[0].detach(), road, recipe.missing_share)
+        loss = supervised_loss(heads, road, weights, recipe.edge_gain)
+        if surface is None or surface_logits is None:
+            return loss
+        # Labels do not say how wide a road is, so this head goes on giving the answers that it did.
+        known = (surface != NO_DATA) & (labelled > 0)
+        earlier = (surface / CERTAIN).clamp(max=1)
+        entropy = functional.binary_cross_entropy_with_logits(
+            surface_logits.float(), earlier, known.float()
+        )
+        return loss + SURFACE_WEIGHT * entropy
+
+    def _heads(self, rgb: Tensor) -> tuple[Sequence[Tensor], Tensor | None]:
+        """The logits of the road's heads that are in training, and those of the surface."""
+        network, is_frozen = self._network, self._recipe.frozen_encoders
+        surface_head = getattr(network, "surface_head", None)
+        if not (is_frozen or surface_head):
+            return network.heads(rgb), None
+        features = network.features(rgb)
+        heads = [network.final_head(features[0])] if is_frozen else network.heads_on(*features)
+        return heads, surface_head(features[0]) if surface_head else None
+
     def _update_average(self, keep: float) -> None:
-        for average, current in zip(*self._pairs, strict=True):
-            if average.is_floating_point():
-                average.lerp_(current, 1 - keep)
+        """torch's `AveragedModel` lists every tensor anew, and so takes 3 to 15 times as long."""
+        for average, current in self._averaged:
+            average.lerp_(current, 1 - keep)
+
+
+def background_trust(logits: Tensor, road: Tensor, missing_share: float) -> Tensor:
+    """The chance that ground with no label is not road, if the labels lack that share of roads.
+
+    A street that the model is sure of then costs little, and so it is not taught to miss it.
+    Beside a labelled road the labels are trusted, or roads would grow wider.
+    """
+    probability = logits.float().sigmoid()
+    trust = (1 - probability) / (1 - (1 - missing_share) * probability)
+    beside = functional.max_pool2d(functional.max_pool2d(road, 4), 3, 1, 1)
+    return torch.where(functional.interpolate(beside, road.shape[2:]) > 0, 1, trust)
 
 
 def optimisers_for(
@@ -129,6 +189,8 @@ def optimisers_for(
     """Muon for the hidden layers' matrices and kernels, AdamW for the rest."""
     groups: dict[tuple[bool, float], list[Tensor]] = defaultdict(list)
     for name, weight in network.named_parameters():
+        if not weight.requires_grad:
+            continue
         matrix = weight.ndim > 1 and min(weight.shape[:2]) >= 16
         hidden = "positions" not in name and "_head" not in name
         pretrained = re.search(r"\btransformer\.(blocks|patches|positions)", name)

@@ -28,14 +28,22 @@ from ..shared.staging import staged_file
 from .learner import Learner
 from .recipes import Recipe
 from .sampling import Batch, Sampler
+from .store import LABEL
 
 REPORT_EVERY_S, CHECKPOINT_EVERY_S = 1, 30
 #: Validation takes at most about this share of the time.
-VALIDATION_SHARE = 0.06
+VALIDATION_SHARE = 0.05
 #: A longer step means that the computer slept, which must not use up the budget.
 LONGEST_STEP_S = 30
 #: In order of preference. A later one must gain more IoU than the slack, as little ground is noisy.
 THRESHOLDS, THRESHOLD_SLACK = (0.5, 0.6, 0.4, 0.7, 0.3, 0.8), 0.002
+#: The last weights are kept unless earlier ones had this much more IoU. The best of many close
+#: scores is mostly luck, and choosing it would flatter the verdict.
+OVERFITTED = 0.02
+#: Time no longer helps once the later half of the steps has gained less IoU than this.
+LEAST_GAIN, LEAST_STEPS_TO_STOP = 0.003, 300
+#: The learning rate then falls to nothing over this share more of steps.
+COOLING_SHARE = 0.2
 
 
 @dataclass
@@ -44,13 +52,19 @@ class State:
     seconds: float = 0.0
     best_iou: float = -1.0
     best_threshold: float = 0.5
+    #: The last step at which the score had clearly risen, and that score.
+    gain_step: int = 0
+    gain_iou: float = -1.0
+    #: From where the run is being ended early: the step, and the progress there.
+    cooling: tuple[int, float] | None = None
     best_weights: dict[str, Any] = field(default_factory=dict)
     history: list[dict[str, Any]] = field(default_factory=list)
 
 
 def road_iou(probability: Array, labels: Array, thresholds: Sequence[float]) -> list[float]:
     other, road = (
-        np.bincount(probability[labels == kind], minlength=CERTAIN + 1) for kind in (NOT_ROAD, ROAD)
+        np.bincount(probability[labels == kind], minlength=CERTAIN + 1)[: CERTAIN + 1]
+        for kind in (NOT_ROAD, ROAD)
     )
     return [
         int(road[level:].sum()) / max(int(road.sum() + other[level:].sum()), 1)
@@ -82,27 +96,43 @@ class Loop:
                 feedback.emit(TrainingPoint(**point))
 
     @property
-    def _progress(self) -> float:
+    def stopped_early(self) -> bool:
+        return self._progress >= 1 and self._spent < 0.9
+
+    @property
+    def _spent(self) -> float:
         if self._request.steps is not None:
             return self.state.step / self._request.steps
         return self.state.seconds / (60 * self._request.minutes)
 
+    @property
+    def _progress(self) -> float:
+        """Towards whichever end comes first. A number of steps that was asked for is exact."""
+        step, ends = self.state.step, [self._spent]
+        if self._request.steps is None and self._recipe.most_steps:
+            ends.append(step / self._recipe.most_steps)
+        if self.state.cooling:
+            began, progress = self.state.cooling
+            ends.append(progress + (1 - progress) * (step - began) / (COOLING_SHARE * began))
+        return max(ends)
+
     def run(self, sampler: Sampler, recipe: Recipe, batch_size: int) -> None:
-        """Train until the budget ends. `state` then holds the best weights."""
+        """Train until the budget ends. `state` then holds the weights to keep."""
+        self._recipe = recipe
         try:
             with closing(_batches(sampler, recipe, self.state.step, batch_size)) as batches:
                 self._train(batches, recipe, batch_size / sampler.crops_per_epoch)
         except CancelledError:
             self._save()
             raise
-        self._validate(None)
+        self._validate(None, slack=OVERFITTED if recipe.trusts_score else 1)
         self._save()
 
     def _train(self, batches: Generator[Batch], recipe: Recipe, epochs_per_step: float) -> None:
         state, losses = self.state, []
         last_tick = time.monotonic()
         reported = saved = state.seconds
-        validate_at, validated_progress = state.seconds, self._progress
+        validate_at, validated_step = state.seconds, state.step
         while self._progress < 1 and not self._feedback.finish_early.is_set():
             self._feedback.check()
             rate = recipe.rate(state.step, self._progress, state.step * epochs_per_step)
@@ -119,21 +149,36 @@ class Loop:
                 raise InputError("Training became unstable. Try again with another seed.")
             progress = min(self._progress, 1)
             self._feedback.emit(Progress("Training", progress, state.seconds * (1 / progress - 1)))
-            if state.seconds >= validate_at and validated_progress + 0.05 < progress < 0.97:
+            if (
+                state.seconds >= validate_at
+                and state.step > 1.1 * validated_step + 10
+                and progress < 0.9
+            ):
                 self._validate(loss)
+                self._end_if_level(progress)
                 validate_at = state.seconds + (time.monotonic() - now) / VALIDATION_SHARE
-                validated_progress = progress
+                validated_step = state.step
             else:
                 self._report(TrainingPoint(state.seconds, loss))
             if state.seconds - saved > CHECKPOINT_EVERY_S:
                 self._save()
                 saved = state.seconds
 
-    def _validate(self, loss: float | None) -> None:
-        rgb, labels = self._validation[..., :3], self._validation[..., 3]
+    def _end_if_level(self, progress: float) -> None:
+        state, recipe = self.state, self._recipe
+        if state.best_iou > state.gain_iou + LEAST_GAIN:
+            state.gain_step, state.gain_iou = state.step, state.best_iou
+        may_stop = (
+            self._request.steps is None and recipe.trusts_score and not recipe.epochs_per_drop
+        )
+        if may_stop and state.step >= max(2 * state.gain_step, LEAST_STEPS_TO_STOP):
+            state.cooling = state.cooling or (state.step, progress)
+
+    def _validate(self, loss: float | None, slack: float = 0) -> None:
+        rgb, labels = self._validation[..., :3], self._validation[..., LABEL]
         probability = self._learner.predict(rgb)
         threshold, iou = choose_threshold(probability, labels)
-        if iou > self.state.best_iou:
+        if iou >= self.state.best_iou - slack:
             self.state.best_iou, self.state.best_threshold = iou, threshold
             self.state.best_weights = copy.deepcopy(self._learner.average.state_dict())
         shown = np.count_nonzero(labels == ROAD, axis=(1, 2)).argmax()

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import torch
+from timm.optim.muon import zeropower_via_newtonschulz
 from torch import Tensor
 
 #: The quintic Newton-Schulz iteration of Jordan et al. (2024).
@@ -44,11 +45,6 @@ class Muon(torch.optim.Optimizer):
 
 def orthogonalise(matrix: Tensor) -> Tensor:
     """Move all singular values near to 1."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return orthogonalise(matrix.T).T
-    a, b, c = NEWTON_SCHULZ
-    x = matrix / (matrix.norm() + 1e-12)
-    for _ in range(ITERATIONS):
-        gram = x @ x.T
-        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
-    return x
+    return zeropower_via_newtonschulz(
+        matrix, ITERATIONS, [NEWTON_SCHULZ], 1e-12, dtype=matrix.dtype
+    )

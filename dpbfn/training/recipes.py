@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..model.loss import PAPER_EDGE_GAIN
 from ..requests import IMAGENET, Train
 
 WARM_UP_STEPS = 20
 LONG_MINUTES, LONG_STEPS = 60, 3000
+QUICK_MINUTES, QUICK_STEPS = 10, 1500
+KM2_A_MINUTE, KM2_A_STEP = 50, 0.5
+MISSING_FROM_LINES = 0.2
+STEPS_A_CORRECTION, LEAST_STEPS = 6, 60
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,14 @@ class Recipe:
     mixed_sizes: bool = True
     #: Cut the rate to a tenth after each such number of epochs, in place of the linear decay.
     epochs_per_drop: int | None = None
+    #: The two encoders' weights stay as they are, which makes a step a third as dear.
+    frozen_encoders: bool = False
+    #: The share of roads that the labels are taken to lack.
+    missing_share: float = 0.0
+    #: Past this many steps, more time is known not to help.
+    most_steps: int | None = None
+    #: The held-out score can tell a better model from a worse one.
+    trusts_score: bool = True
 
     def batch_size_on(self, device_kind: str) -> int:
         return self.batch_size if device_kind == "cpu" else self.gpu_batch_size
@@ -46,6 +58,10 @@ class Recipe:
 
 FROM_IMAGENET = Recipe(2e-3, batch_size=8, gpu_batch_size=32)
 FINE_TUNING = Recipe(1e-3, batch_size=4, gpu_batch_size=16)
+#: In a few minutes on a CPU, more steps gain more than a deeper change does.
+QUICK = replace(FINE_TUNING, frozen_encoders=True)
+#: The labels are the model's own result with corrections, so the score favours no change.
+CORRECTIONS = replace(QUICK, learning_rate=5e-4, trusts_score=False)
 #: With steps to spare, larger batches spend less on the optimiser, and harder crops pay off.
 LONG = Recipe(1.5e-3, batch_size=16, gpu_batch_size=32, augmentation=1.5)
 PAPER = Recipe(
@@ -62,9 +78,27 @@ PAPER = Recipe(
 )
 
 
-def recipe_for(request: Train) -> Recipe:
+def most_km2(request: Train, device_kind: str) -> float:
+    """More ground than a run could look at once. A road layer may cover a whole country."""
+    if request.steps is not None:
+        return max(KM2_A_MINUTE, request.steps * KM2_A_STEP)
+    return KM2_A_MINUTE * max(1, request.minutes) * (1 if device_kind == "cpu" else 10)
+
+
+def recipe_for(
+    request: Train, device_kind: str = "cpu", has_lines: bool = False, corrections: int = 0
+) -> Recipe:
+    """`corrections` is their number, where the labels are otherwise the starting model's own."""
     if request.paper_recipe:
         return PAPER
-    if request.minutes >= LONG_MINUTES if request.steps is None else request.steps >= LONG_STEPS:
-        return LONG
-    return FROM_IMAGENET if request.start == IMAGENET else FINE_TUNING
+    if corrections:
+        return replace(CORRECTIONS, most_steps=max(LEAST_STEPS, STEPS_A_CORRECTION * corrections))
+    minutes, steps = request.minutes, request.steps
+    if minutes >= LONG_MINUTES if steps is None else steps >= LONG_STEPS:
+        recipe = LONG
+    elif request.start == IMAGENET:
+        recipe = FROM_IMAGENET
+    else:
+        is_quick = minutes <= QUICK_MINUTES if steps is None else steps <= QUICK_STEPS
+        recipe = QUICK if is_quick and device_kind == "cpu" else FINE_TUNING
+    return replace(recipe, missing_share=MISSING_FROM_LINES if has_lines else 0)

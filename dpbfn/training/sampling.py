@@ -14,7 +14,7 @@ from ..geo.grid import Array
 from ..imagery.scene import fill_holes
 from ..labels import ROAD
 from .augment import vary_look
-from .store import NO_IMAGERY, Store
+from .store import LABEL, NO_IMAGERY, SURFACE, Store
 
 CELL_PX = 128
 #: A cell with no road is drawn this often, against one with `ROAD_RICH` of road or more.
@@ -22,6 +22,8 @@ EMPTY_CELL_WEIGHT = 0.5
 ROAD_RICH = 0.08
 #: Crops that are only flipped and turned by right angles keep the imagery's full sharpness.
 SHARP_SHARE = 0.3
+#: Of the crops, those that hold a point of focus.
+FOCUS_SHARE = 0.7
 
 
 class Batch(NamedTuple):
@@ -30,6 +32,8 @@ class Batch(NamedTuple):
     rgb: Array
     road: Array
     labelled: Array
+    #: The starting model's road surface, as it is stored, where the store has it.
+    surface: Array | None = None
 
 
 class Sampler:
@@ -40,11 +44,15 @@ class Sampler:
         tile_px: int,
         seed: int,
         augmentation: float = 0,
+        focus: Array | None = None,
     ) -> None:
-        """A dataset with no weight gets the square root of its share of the labelled ground."""
+        """A dataset with no weight gets the square root of its share of the labelled ground.
+
+        `focus` has rows of (chunk, column, row), which crops of those chunks' datasets favour.
+        """
         self._store, self._tile_px, self._seed = store, tile_px, seed
         self._augmentation = augmentation
-        cells = [_cells(store[chunk][..., 3]) for chunk in store.chunks]
+        cells = [_cells(store[chunk][..., LABEL]) for chunk in store.chunks]
         self._chunk = np.repeat(np.arange(len(cells)), [len(found) for found in cells])
         self._cells = np.concatenate(cells)
         labelled, road = self._cells[:, 2], self._cells[:, 3]
@@ -56,6 +64,8 @@ class Sampler:
                 natural = math.sqrt(labelled[own].sum() / labelled.sum())
                 chance[own] *= (natural if weight is None else weight) / chance[own].sum()
         self._cumulative = np.cumsum(chance)
+        self._focus = np.empty((0, 3), int) if focus is None else focus
+        self._focused = {store.chunks[number].dataset for number in np.unique(self._focus[:, 0])}
         self.crops_per_epoch = float(labelled.sum()) / tile_px**2
 
     def batch(self, step: int, size: int, quartered: bool = False) -> Batch:
@@ -68,12 +78,11 @@ class Sampler:
         crops = [self.crop(rng, side_px) for _ in range(count)]
         return Batch(*map(np.stack, zip(*crops, strict=True)))
 
-    def crop(self, rng: Generator, side_px: int) -> tuple[Array, Array, Array]:
+    def crop(self, rng: Generator, side_px: int) -> tuple[Array, ...]:
         """One crop of a `Batch`."""
-        cell = np.searchsorted(self._cumulative, rng.random() * self._cumulative[-1])
-        pixels = self._store[self._store.chunks[self._chunk[cell]]]
+        number, centre = self._place(rng, side_px)
+        pixels = self._store[self._store.chunks[number]]
         size = np.array(pixels.shape[1::-1])
-        centre = self._cells[cell, :2] + rng.uniform(0, CELL_PX, 2)
         # Keep most of the crop on real ground: past the chunk's edge it is mirrored.
         inset = np.minimum(size / 2, 0.4 * side_px)
         centre = centre.clip(inset, size - inset).astype(int)
@@ -89,12 +98,25 @@ class Sampler:
             shape = (side_px, side_px)
             return cv2.warpAffine(array, placement, shape, None, flags, cv2.BORDER_REFLECT)
 
-        labels = cv2.extractChannel(near, 3)
+        labels = cv2.extractChannel(near, LABEL)
         state = warp(labels, cv2.INTER_NEAREST)
         road = warp((labels == ROAD) * np.uint8(255), cv2.INTER_LINEAR)
-        rgb = warp(cv2.cvtColor(near, cv2.COLOR_RGBA2RGB), cv2.INTER_LINEAR)
-        rgb = vary_look(rgb, rng, self._augmentation)
-        return fill_holes(rgb, state != NO_IMAGERY), road, (state <= ROAD).astype(np.uint8)
+        rgb = np.empty((*labels.shape, 3), np.uint8)
+        cv2.mixChannels([near], [rgb], [0, 0, 1, 1, 2, 2])
+        rgb = vary_look(warp(rgb, cv2.INTER_LINEAR), rng, self._augmentation)
+        crop = fill_holes(rgb, state != NO_IMAGERY), road, (state <= ROAD).astype(np.uint8)
+        if near.shape[2] <= SURFACE:
+            return crop
+        return *crop, warp(cv2.extractChannel(near, SURFACE), cv2.INTER_NEAREST)
+
+    def _place(self, rng: Generator, side_px: int) -> tuple[int, Array]:
+        """A chunk's number, and a crop's centre in it."""
+        cell = np.searchsorted(self._cumulative, rng.random() * self._cumulative[-1])
+        number = self._chunk[cell]
+        if self._store.chunks[number].dataset in self._focused and rng.random() < FOCUS_SHARE:
+            point = rng.choice(self._focus)
+            return point[0], point[1:] + rng.uniform(-0.3, 0.3, 2) * side_px
+        return number, self._cells[cell, :2] + rng.uniform(0, CELL_PX, 2)
 
 
 def _orientation(rng: Generator) -> Array:

@@ -52,6 +52,7 @@ class Dock(QgsDockWidget):
         scroll.setWidget(page)
         scroll.setVerticalOnly(True)
         self.setWidget(scroll)
+        self.train.extraction_wanted.connect(self.extract.button.click)
         self.opened.connect(self.extract.warm_up)
         self.openedStateChanged.connect(settings.DOCK_IS_OPEN.set)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from qgis.core import QgsProject
+from qgis.PyQt.QtCore import pyqtSignal
 from qgis.PyQt.QtWidgets import QGroupBox
 
 from ...dpbfn.requests import Explain
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
 
 
 class TrainPanel(QGroupBox):
+    extraction_wanted = pyqtSignal()
+
     def __init__(self, bench: Workbench) -> None:
         super().__init__(tr("3. Train"))
         self._bench = bench
@@ -62,7 +65,9 @@ class TrainPanel(QGroupBox):
     def open_dialog(self) -> None:
         from .training_dialog import TrainingDialog
 
-        self.dialog = self.dialog or TrainingDialog(self._bench)
+        if self.dialog is None:
+            self.dialog = TrainingDialog(self._bench)
+            self.dialog.extraction_wanted.connect(self.extraction_wanted)
         self.dialog.show()
         self.dialog.raise_()
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Callable
 
 from qgis.core import Qgis
-from qgis.PyQt.QtCore import Qt
+from qgis.PyQt.QtCore import Qt, pyqtSignal
 from qgis.PyQt.QtGui import QImage, QPixmap, QShowEvent
 from qgis.PyQt.QtWidgets import QDialog, QDialogButtonBox, QLabel, QVBoxLayout
 
@@ -21,7 +21,7 @@ from ..operations import training
 from ..operations.training import TrainingRun
 from ..runtime.jobs import Job, Work
 from ..workbench.bench import Workbench
-from . import prompts, widgets
+from . import prompts, training_words, widgets
 from .curves import Curves
 from .label_tabs import LabelTabs
 from .pair_form import PairForm
@@ -31,6 +31,9 @@ PICTURE_HEIGHT = 150
 
 
 class TrainingDialog(QDialog):
+    #: The user wants roads from the new model, which is now the chosen one.
+    extraction_wanted = pyqtSignal()
+
     def __init__(self, bench: Workbench) -> None:
         super().__init__(bench.iface.mainWindow())
         self.setWindowTitle(tr("Train a road model"))
@@ -59,6 +62,12 @@ class TrainingDialog(QDialog):
         self.stop = widgets.button(
             tr("Stop and keep the best"), tr("End now, with the best model so far"), self._stop
         )
+        self.extract = widgets.button(
+            tr("Extract with this model"),
+            tr("Choose the new model in the panel, and extract roads with it"),
+            self._extract,
+        )
+        self.extract.setIcon(icon("roads"))
         self._lay_out()
         bench.models_changed.connect(self.settings.list_models)
 
@@ -80,10 +89,16 @@ class TrainingDialog(QDialog):
     def _lay_out(self) -> None:
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
         buttons.rejected.connect(self.hide)
-        for button in (self.preview, self.discard, self.resume, self.stop, self.train):
+        for button in (
+            self.preview,
+            self.discard,
+            self.resume,
+            self.stop,
+            self.train,
+            self.extract,
+        ):
             buttons.addButton(button, QDialogButtonBox.ButtonRole.ActionRole)
         buttons.button(QDialogButtonBox.StandardButton.Close).setAutoDefault(False)
-        self.train.setDefault(True)
         layout = QVBoxLayout(self)
         layout.setSizeConstraint(QVBoxLayout.SizeConstraint.SetMinimumSize)
         for widget in (
@@ -138,6 +153,12 @@ class TrainingDialog(QDialog):
             self.job.feedback.finish_early.set()
             self.stop.setEnabled(False)
 
+    def _extract(self) -> None:
+        if self.result_of_training is not None:
+            self._bench.models_changed.emit(self.result_of_training.model)
+            self.hide()
+            self.extraction_wanted.emit()
+
     def _start(self, work: Work[R], then: Callable[[R], None], is_training: bool = False) -> None:
         title = tr("Training a road model") if is_training else tr("Reading the labels")
         self.job, self._is_training = self._bench.jobs.start(work, then, title), is_training
@@ -145,6 +166,7 @@ class TrainingDialog(QDialog):
         self.job.failed.connect(self._on_failure)
         self.job.ended.connect(self._on_end)
         self.progress.follow(self.job)
+        self.result_of_training = None
         self._notices = []
         for widget in (self.curves, self.picture, self.message):
             widget.clear()
@@ -171,26 +193,14 @@ class TrainingDialog(QDialog):
         summary, picture = outcome[0], QPixmap()
         picture.loadFromData(outcome[1])
         self._show_picture(picture)
-        amounts = tr(
-            "{0:.2f} km² are labelled, and {1:.1%} of that is road (yellow). Dark ground is not "
-            "used."
-        )
-        text = summary.problem or amounts.format(summary.labelled_km2, summary.road_share)
-        self.message.setText("\n".join([text, *self._notices]))
+        self.message.setText(training_words.amounts(summary))
 
     def _on_trained(self, result: Training) -> None:
         self.result_of_training = result
-        name = Path(result.model).stem
-        advice = (
-            tr("{0} is now chosen in the panel.")
-            if result.improved
-            else tr("It is in the panel's list as {0}. More labels, or more minutes, may help.")
-        )
-        text = f"{result} {advice.format(name)}"
-        meaning = tr("IoU is the overlap with your roads, in per cent, on ground not learnt from.")
-        self.message.setText(f"{text}\n{meaning}")
+        self.message.setText(training_words.outcome(result))
+        levels = Qgis.MessageLevel
         self._bench.say(
-            text, Qgis.MessageLevel.Success if result.improved else Qgis.MessageLevel.Warning
+            training_words.headline(result), levels.Success if result.improved else levels.Info
         )
         self._bench.models_changed.emit(result.model if result.improved else settings.MODEL.get())
 
@@ -219,4 +229,7 @@ class TrainingDialog(QDialog):
         for button in (self.resume, self.discard):
             button.setVisible(idle and TrainingRun.unfinished() is not None)
         self.stop.setVisible(training_now)
+        has_model = idle and self.result_of_training is not None
+        self.extract.setVisible(has_model)
+        (self.extract if has_model else self.train).setDefault(True)
         self.curves.setVisible(training_now or bool(self.curves.points))

@@ -27,7 +27,7 @@ class TrainingSettings(QWidget):
             (0.1, 10_000),
             settings.MINUTES.get(),
             tr("minutes"),
-            tr("Three are enough for a few square kilometres. You can stop early."),
+            tr("Three are enough for a town. It stops once more time no longer helps."),
         )
         self.preset = widgets.choices(
             {tr("Fast"): "fast", tr("Paper (four times slower)"): "paper"},
@@ -37,7 +37,7 @@ class TrainingSettings(QWidget):
         self.resolution.setRange(0, 30)
         self.resolution.setSingleStep(0.1)
         self.resolution.setSuffix(" m")
-        self.resolution.setClearValue(0, tr("As the starting model"))
+        self.resolution.setClearValue(0, tr("By the imagery"))
         self.resolution.setToolTip(tr("The size of the pixels that the new model works on"))
         self.device = widgets.device_choices()
         self.device.setCurrentIndex(self.device.findData(settings.DEVICE.get()))
@@ -55,7 +55,7 @@ class TrainingSettings(QWidget):
         layout = widgets.form(self)
         layout.addRow(tr("Name"), self.name)
         layout.addRow(tr("Start from"), self.start)
-        layout.addRow(tr("Train for"), self.minutes)
+        layout.addRow(tr("Train for up to"), self.minutes)
         layout.addRow(more)
         self.minutes.valueChanged.connect(settings.MINUTES.set)
         self.start.currentIndexChanged.connect(

@@ -65,6 +65,7 @@ class EvaluateRoads(PairAlgorithm):
             self.addOutput(
                 QgsProcessingOutputNumber(score.name.upper(), score.name.replace("_", " "))
             )
+        self.addOutput(QgsProcessingOutputNumber("OFFSET_M", tr("Offset of the labels (m)")))
 
     def prepare_job(self, values: Values, context: QgsProcessingContext) -> None:
         self._model, self._device = (
@@ -82,6 +83,7 @@ class EvaluateRoads(PairAlgorithm):
             )
             result = self.engine.run(request, feedback)
             outputs = {name.upper(): value for name, value in asdict(result.scores).items()}
+            outputs["OFFSET_M"] = result.offset.median_m
             if path := self.parameterAsOutputLayer(values, "ERRORS", context):
                 deliver_raster(Path(result.error_maps[0]), Path(path))
                 style_on_load(context, path, styles.errors, "errors")

@@ -8,6 +8,7 @@ from qgis.core import (
     Qgis,
     QgsProcessingContext,
     QgsProcessingOutputNumber,
+    QgsProcessingOutputString,
     QgsProcessingParameterBoolean,
     QgsProcessingParameterEnum,
     QgsProcessingParameterFile,
@@ -26,6 +27,7 @@ from .pairs import PairAlgorithm
 from .parameters import Values
 
 PRESETS = (None, "fast", "paper")
+SCORES = {"iou": "Road IoU", "length_f1": "Length F1", "apls": "APLS"}
 
 
 class TrainModel(PairAlgorithm):
@@ -40,7 +42,9 @@ class TrainModel(PairAlgorithm):
             "Trains a model on imagery with labels, on a dataset folder, or on both.\n"
             "Ground with no label counts as not road only where the labels are complete. Whole "
             "blocks of ground are held out, and the new model is scored against the starting one "
-            "on them (IoU: the overlap with the labelled roads, from 0 to 1).\n"
+            "on them, from 0 to 1: by its lines (length F1), its routes (APLS) and its overlap "
+            "with the labelled roads (IoU). An offset of road lines from the imagery is corrected "
+            "for, and the layer is not changed.\n"
             "If it is cancelled or fails, Train a model in the panel offers to resume it."
         )
 
@@ -61,7 +65,7 @@ class TrainModel(PairAlgorithm):
         )
         self.add_number(
             "RESOLUTION",
-            tr("Resolution (m; default: the starting model's)"),
+            tr("Resolution (m; default: by the imagery)"),
             None,
             (0.01, 30),
             True,
@@ -81,8 +85,13 @@ class TrainModel(PairAlgorithm):
         self.add(
             QgsProcessingParameterFileDestination("OUTPUT", tr("New model"), f"{NAME} (*{SUFFIX})")
         )
-        self.addOutput(QgsProcessingOutputNumber("IOU", tr("Road IoU of the new model")))
-        self.addOutput(QgsProcessingOutputNumber("START_IOU", tr("Road IoU of the starting model")))
+        for key, name in SCORES.items():
+            for prefix, text in (
+                ("", tr("{0} of the new model")),
+                ("START_", tr("{0} of the starting model")),
+            ):
+                self.addOutput(QgsProcessingOutputNumber(prefix + key.upper(), text.format(name)))
+        self.addOutput(QgsProcessingOutputString("VERDICT", tr("Verdict")))
 
     def prepare_job(self, values: Values, context: QgsProcessingContext) -> None:
         preset = PRESETS[self.parameterAsEnum(values, "PRESET", context)]
@@ -118,4 +127,10 @@ class TrainModel(PairAlgorithm):
         run, name = training.TrainingRun.new(), Path(self._request.output).stem
         result = run.begin(self.engine, self._sources, name, self._request, feedback)
         feedback.emit(Notice(str(result)))
-        return {"OUTPUT": result.model, "IOU": result.iou, "START_IOU": result.start_iou}
+        verdict = result.verdict
+        outputs: Values = {"OUTPUT": result.model, "VERDICT": verdict.outcome}
+        for key in SCORES:
+            change = getattr(verdict, key)
+            scores = (change.after, change.before) if verdict.blocks else (None, None)
+            outputs[key.upper()], outputs[f"START_{key.upper()}"] = scores
+        return outputs

@@ -4,10 +4,12 @@ from shapely import LineString
 from sklearn import metrics
 
 import dpbfn
+from dpbfn.evaluation.comparison import HeldOutBlock, compare
 from dpbfn.evaluation.network import NetworkTally
 from dpbfn.evaluation.pixels import PixelTally
 from dpbfn.inputs import Labels
 from dpbfn.shared.errors import InputError
+from dpbfn.shared.events import Feedback, Notice
 from tests.dpbfn.support import read, write_raster
 
 
@@ -95,3 +97,54 @@ def test_a_float_mask_is_not_taken_for_an_elevation_model(tmp_path):
     mask = write_raster(tmp_path / "m.tif", values)
     labels = write_raster(tmp_path / "l.tif", values.astype(np.uint8))
     assert dpbfn.evaluate(mask, labels=labels, mask=True).scores.iou == 1
+
+
+def test_an_offset_of_the_labels_is_reported_and_not_hidden(town, tmp_path):
+    mask = write_raster(tmp_path / "m.tif", town.road.astype("uint8"))
+    labels = write_raster(tmp_path / "l.tif", np.roll(town.road, 5, 0).astype("uint8"))
+    events = []
+    found = dpbfn.evaluate(
+        mask, labels=labels, mask=True, output_dir=tmp_path / "out", on_event=events.append
+    )
+    assert found.offset.north_m == pytest.approx(-5, abs=0.5) and found.scores.iou < 0.6
+    assert Notice(found.caution) in events and "about 5 m south" in found.caution
+    assert found.caution in (tmp_path / "out/report.html").read_text()
+
+
+def verdict_on(blocks, before, after):
+    """Blocks with six roads each. `before` and `after` say how many each model finds in each."""
+
+    def roads(count, value):
+        pixels = np.zeros((200, 200), np.uint8)
+        for row in range(15, 15 + 30 * count, 30):
+            pixels[row : row + 7] = value
+        return pixels
+
+    held_out = [
+        HeldOutBlock(roads(6, 1), roads(after[n % len(after)], 100), roads(before, 254))
+        for n in range(blocks)
+    ]
+    return compare(held_out, 1.0, 0.5, (0.5, 0.35), Feedback())
+
+
+@pytest.mark.parametrize(
+    ("blocks", "after", "outcome"),
+    [
+        (8, [6], "better"),
+        (8, [4], "no better"),
+        (8, [2], "worse"),
+        (3, [6], "too little ground"),
+        (8, [6, 6, 6, 1], "too little ground"),
+    ],
+)
+def test_a_gain_counts_only_if_enough_blocks_agree(blocks, after, outcome):
+    assert verdict_on(blocks, 4, after)[1].outcome == outcome
+
+
+def test_the_verdict_gives_length_f1_with_its_margin_at_the_threshold_that_it_chose():
+    threshold, verdict = verdict_on(8, 3, [6, 4])
+    change = verdict.length_f1
+    assert threshold == 0.35 and (change.before, change.after) == pytest.approx((2 / 3, 10 / 11))
+    # Recall has a standard error of (1 / 6) / sqrt(8), and F1 moves by 0.6 times that.
+    assert change.margin == pytest.approx(1.89 * 0.6 / 6 / 8**0.5, rel=0.15)
+    assert "On 0.32 km² of held-out ground: length F1 from 66.7 to 90.9 (+24.2 ± " in str(verdict)

@@ -18,11 +18,19 @@ from dpbfn.requests import ExportDataset, Train
 from dpbfn.shared.errors import CancelledError, InputError, OutputError
 from dpbfn.shared.events import Feedback, Notice
 from dpbfn.training import loop, recipes
-from dpbfn.training.holdout import GAP_PX, hold_out
+from dpbfn.training.holdout import GAP_PX, blocks_in, choose, hold_out
 from dpbfn.training.learner import Learner
 from dpbfn.training.sampling import Sampler
 from dpbfn.training.store import Store, write_store
-from tests.dpbfn.support import TRANSFORM, files_in, read, write_corrections, write_raster
+from tests.dpbfn.support import (
+    TRANSFORM,
+    files_in,
+    on_map,
+    read,
+    write_corrections,
+    write_raster,
+    write_vector,
+)
 
 
 def pair(folder, name, rgb, road, transform=TRANSFORM):
@@ -92,17 +100,26 @@ def test_held_out_ground_is_in_no_training_image_and_has_a_gap(town, tmp_path):
         found[red + blue // 4 * 256, green + blue % 4 * 256] = True
         return found
 
-    held = ground_of(hold_out(store, 256, 99, seed=0))
+    places, frame_px = blocks_in(store, 256, seed=0)
+    held = ground_of(hold_out(store, choose(places, 99), frame_px))
     trained = np.any([ground_of(store[chunk]) for chunk in store.chunks], 0)
     assert held.mean() > 0.1 and trained.mean() > 0.3
     assert distance_transform_edt(~held)[trained].min() >= GAP_PX
 
 
-def test_training_adapts_a_model_and_writes_a_fast_one(town, tmp_path):
+def test_a_layer_that_is_off_teaches_a_fast_model_where_the_roads_are(image, town, tmp_path):
+    """This user's roads are 15 m wide, and the layer lies 6 m east of them."""
     wide = distance_transform_edt(~town.road) <= 4
+    layer = write_vector(
+        tmp_path / "roads.gpkg", on_map(shapely.transform(town.lines, lambda xy: xy + (6, 0)))
+    )
+    before = layer.read_bytes()
+    labels = Labels(str(layer), width_m=15)
+    result = dpbfn.train(image, tmp_path / "out/m.dpbfn", labels=labels, steps=40)
+    assert result.iou > result.start_iou + 0.1 and layer.read_bytes() == before
+    for words in ("too little ground to tell", "length F1 from", "APLS from", "about 6 m east"):
+        assert words in str(result)
     labelled = Dataset(pairs=(pair(tmp_path, "a", town.rgb, wide),))
-    result = dpbfn.train(labelled, tmp_path / "out/m.dpbfn", steps=40)
-    assert result.iou > result.start_iou + 0.1 and "is better" in str(result)
     assert files_in(tmp_path / "out") == ["m.dpbfn"]
     assert zipfile.ZipFile(result.model).namelist() == [
         "description.json",
@@ -110,7 +127,8 @@ def test_training_adapts_a_model_and_writes_a_fast_one(town, tmp_path):
         "openvino/int8.xml",
         "openvino/int8.bin",
     ]
-    assert dpbfn.evaluate(labelled, model=result.model).scores.iou > result.start_iou + 0.1
+    scored = dpbfn.evaluate(labelled, model=result.model)
+    assert scored.scores.iou > result.start_iou + 0.1 and not scored.offset.is_evident
     assert str(tmp_path) not in repr(dpbfn.load_model(result.model).description)
     with pytest.raises(OutputError, match="already exists"):
         dpbfn.train(labelled, result.model)

@@ -52,6 +52,10 @@ def store_as_release_0_2_0(path):
     path.write_text(json.dumps({"kind": "Train", **stored}) + "\n")
 
 
+def best_iou(window):
+    return max(point.iou or 0 for point in window.curves.points)
+
+
 def test_from_a_line_layer_to_a_better_model_after_an_interruption(
     user, imagery, true_lines, truth, dialog
 ):
@@ -107,15 +111,52 @@ def test_from_a_line_layer_to_a_better_model_after_an_interruption(
     window = dialog()
     assert "Wide _ roads was not finished" in window.message.text()
     user.click(window.resume)
-    wait_for(lambda: len(window.curves.points) > 1 and window.curves.points[-1].seconds > 25, 180)
+    wait_for(
+        lambda: window.curves.points and best_iou(window) > window.curves.points[0].iou + 0.1, 180
+    )
     user.click(window.stop)
     user.settle(240)
     result = window.result_of_training
-    assert result.iou > result.start_iou + 0.05 and "is better" in window.message.text()
+    assert result.iou > result.start_iou + 0.05 and "too little ground" in window.message.text()
+    assert not window.resume.isVisible() and user.model_name != "Wide _ roads"
+    user.click(window.extract)
     assert user.model_name == "Wide _ roads"
-    assert not window.resume.isVisible()
-    user.extract()
     assert iou(user.mask()[460:], wide[460:]) > before + 0.1
+
+
+def test_from_corrections_to_a_model_that_is_better_on_other_ground(
+    user, scene, truth, dialog, tmp_path
+):
+    """This region has chequered lanes that no model knows. The user draws those in the north."""
+    file = gdal.Translate(str(tmp_path / "lanes.tif"), str(scene / "scene.tif"))
+    rgb, lanes = file.ReadAsArray(), np.zeros(truth.shape, bool)
+    for row in (150, 300, 450, 590):
+        lanes[row - 3 : row + 4, 100:560] = True
+    squares = (np.indices(truth.shape) // 4).sum(0) % 2 == 0
+    rgb[:, lanes] = np.where(squares[lanes], [[190], [40], [170]], [[10], [30], [90]])
+    file.WriteArray(rgb)
+    del file
+    user.add(tmp_path / "lanes.tif")
+    user.look_at()
+    user.extract()
+    south, roads = np.s_[420:], lanes | (truth == 1)
+    before = user.mask()[south]
+    for row in (150, 300):
+        user.draw((100, row), (560, row))
+    user.tool("sign_off")
+    user.drag((-5, -5), (645, 400))
+    user.settle()
+
+    window = dialog()
+    user.click(window.train)
+    user.settle(300)
+    assert "learnt from all your corrections" in window.message.text()
+    assert "more time would not help" in window.message.text()
+    user.click(window.extract)
+    after = user.mask()[south]
+    assert len(user.results) == 2 and not window.isVisible()
+    assert (after[lanes[south]] == 1).mean() > (before[lanes[south]] == 1).mean() + 0.4
+    assert iou(after, roads[south]) > iou(before, roads[south]) + 0.05
 
 
 def test_a_training_from_processing_outlives_a_cancel_and_an_unwritable_output(
