@@ -45,7 +45,7 @@ CALIBRATION_TILES = 24
 #: The score along the way is from no more tiles than this. The verdict is from all.
 WATCHED_TILES = 48
 #: Lanes 3 m wide are lost at the usual resolution, so fine imagery is learnt at a finer one.
-USUAL_M, FINE = 1.0, FineScale(resolution_m=0.65, coarsest_pixel_m=0.8)
+USUAL_M, FINE = 1.0, FineScale(resolution_m=0.65, coarsest_pixel_m=0.85)
 
 
 class Limits(NamedTuple):

@@ -83,7 +83,7 @@ class Comparer(NamedTuple):
         return distance <= max(1, metres / self.pixel_m)
 
     def _likeness(self, chunks: Sequence[Array], threshold: float) -> tuple[float, float]:
-        """Where both have a road: their overlap, and the share of the mask that is labelled road."""
+        """Where both have a road: their overlap, and the share of the mask in the labels."""
         counts = np.zeros(4)
         for pixels in chunks:
             found, road = _found_and_road(pixels, threshold)
