@@ -127,7 +127,8 @@ class EditPanel(QGroupBox):
         self._last_row.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         layout = widgets.form(self)
         layout.addRow(check)
-        layout.addRow(widgets.ButtonGrid(tools))
+        self._grid = widgets.ButtonGrid(tools)
+        layout.addRow(self._grid)
         layout.addRow(tr("Width"), widgets.row(self.width, self.undo, self.redo))
         layout.addRow(self.hint)
         layout.addRow(self._last_row)
@@ -144,6 +145,7 @@ class EditPanel(QGroupBox):
                 self._bench.ask(WarmUpEditing())
             if isinstance(tool, Paint):
                 self.buttons[tool.name].setDefaultAction(tool.action())
+                self._grid.fit()
             self._say(self._hints[tool.name])
             self._canvas.setMapTool(tool)
             self._canvas.setFocus()

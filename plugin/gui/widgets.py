@@ -214,6 +214,10 @@ class ButtonGrid(QWidget):
         self._arrange(3)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
+        self.fit()
+
+    def fit(self) -> None:
+        """Also after a button's text has changed."""
         self._arrange(3 if self.width() >= sum(self._column_widths(3)) + 4 else 2)
 
     def _column_widths(self, columns: int) -> list[int]:

@@ -12,6 +12,7 @@ from qgis.core import (
     QgsProcessingParameterFeatureSink,
     QgsProcessingParameterRasterDestination,
     QgsProcessingParameterRasterLayer,
+    QgsProcessingParameterVectorLayer,
 )
 
 from ...dpbfn.requests import Extract
@@ -23,6 +24,7 @@ from ..common import tr
 from ..layers import styles
 from ..layers.files import deliver_raster
 from ..layers.imagery import ImagerySource
+from ..layers.labels import LabelSource
 from ..operations.extraction import extract, resolution_of
 from .base import Algorithm
 from .outputs import fill_sink, style_on_load
@@ -50,10 +52,16 @@ class ExtractRoads(Algorithm):
         self.add_model(tr("Model (default: the bundled one)"))
         self.add_number("THRESHOLD", tr("Threshold (default: the model's)"), None, (0.01, 0.99))
         self.add(
-            QgsProcessingParameterBoolean(
-                "BEST_QUALITY", tr("Best quality (8 times slower)"), False
-            ),
+            QgsProcessingParameterBoolean("BEST_QUALITY", tr("Best quality (slower)"), False),
             True,
+        )
+        self.add(
+            QgsProcessingParameterVectorLayer(
+                "ROADS",
+                tr("Your roads, which the found ones are joined to"),
+                [SOURCES.VectorLine],
+                optional=True,
+            )
         )
         self.add_corrections()
         self.add_machine_options()
@@ -81,6 +89,8 @@ class ExtractRoads(Algorithm):
             self.number(values, "PIXEL_SIZE", context),
         )
         self._source = ImagerySource(layer, area, resolution_of(model), pixel_m)
+        roads = self.parameterAsVectorLayer(values, "ROADS", context)
+        self._roads = None if roads is None else LabelSource(roads)
         self._rasters = {
             name: path
             for name in ("OUTPUT", "PROBABILITY")
@@ -111,9 +121,9 @@ class ExtractRoads(Algorithm):
             staged(Path(outputs["OUTPUT"]).absolute().parent) as beside,
             scratch_in(beside) as scratch,
         ):
-            result = extract(
-                self.engine, self._source, replace(self._request, output_dir=str(scratch)), feedback
-            )
+            own = self._roads and self._roads.lines(scratch / "own.gpkg", feedback, all_fields=True)
+            request = replace(self._request, output_dir=str(scratch), roads=own)
+            result = extract(self.engine, self._source, request, feedback)
             for name, made, style in (
                 ("OUTPUT", result.mask, styles.mask),
                 (

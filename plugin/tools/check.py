@@ -11,6 +11,7 @@ from ...dpbfn.shared import editing
 from ...dpbfn.shared.editing import CheckNetwork, Questions
 from ...dpbfn.shared.errors import InputError
 from ..common import tr
+from ..layers.geometry import reprojected
 from ..project.records import CENTRELINES, Result
 from ..runtime.jobs import Job
 from ..workbench.desk import Desk
@@ -128,5 +129,11 @@ class Check(QueueTool):
     def _take(self, found: Questions, result: Result) -> None:
         read = self.desk.places.read
         doubts = [Doubt(one.kind, read(one.wkb, result), one.width_m) for one in found.items]
+        view = reprojected(
+            QgsGeometry.fromRect(self.canvas().extent()),
+            self.canvas().mapSettings().destinationCrs(),
+            self.editor.crs,
+        )
+        doubts.sort(key=lambda doubt: not view.intersects(doubt.shape))  # those in the view first
         first = next((n for n, doubt in enumerate(doubts) if self.still_stands(doubt)), len(doubts))
         self.begin(doubts[first:])

@@ -9,7 +9,9 @@ from qgis.PyQt.QtCore import Qt
 
 from ..common import tr
 from ..layers.geometry import reprojected
+from ..workbench.desk import Desk
 from .base import Keys, Tool
+from .overlay import Overlay
 
 SURROUNDINGS_M = 160
 
@@ -18,9 +20,13 @@ class QueueTool(Tool):
     """A subclass says what an item looks like, what to ask of it, and what an answer does."""
 
     colour = "white"
-    items: list[Any]
-    position = 0
-    _skipped: set[int]
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk)
+        self.items: list[Any] = []
+        self.position = 0
+        self._skipped: set[int] = set()
+        self._subject = Overlay(self.canvas(), self.colour, 1)
 
     def shape_of(self, item: Any) -> tuple[QgsGeometry, float]:
         """With the width in metres of the road that it is about."""
@@ -50,6 +56,10 @@ class QueueTool(Tool):
     def activate(self) -> None:
         super().activate()
         self.items, self.position, self._skipped = [], 0, set()
+
+    def reset(self) -> None:
+        self._subject.hide()
+        super().reset()
 
     def preview(self, point: QgsPointXY) -> QgsGeometry:
         return self.overlay.shape
@@ -93,7 +103,7 @@ class QueueTool(Tool):
 
     def _present(self) -> None:
         if self.item is None:
-            self.overlay.hide()
+            self.reset()
             if self._skipped:
                 text = tr("Not finished: you skipped {0}. Press S to see them again.")
                 self.hinted.emit(text.format(len(self._skipped)))
@@ -104,6 +114,7 @@ class QueueTool(Tool):
         # A ring, so that the imagery inside it stays clear.
         inner, outer = (self.editor.widen(shape, 1.5 * width_m + more) for more in (6, 8))
         self.show(outer.difference(inner))
+        self._subject.show(shape, self.editor.crs)
         canvas = self.canvas()
         around, crs = (
             self.editor.widen(shape, SURROUNDINGS_M),

@@ -62,3 +62,13 @@ def test_the_manual_follows_its_links_and_goes_back(user):
     user.click(manual.back)
     assert manual.page.toPlainText().startswith("Tutorial")
     manual.close()
+
+
+def test_the_panel_reopens_with_qgis_unless_it_was_closed(user):
+    plugin = user.plugin
+    for was_open in (False, True):
+        user.dock.show() if was_open else user.dock.close()
+        plugin.unload()
+        plugin.initGui()
+        QTest.qWait(50)
+        assert ("dock" in vars(plugin) and user.dock.isVisible()) == was_open

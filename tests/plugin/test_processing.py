@@ -22,8 +22,9 @@ from qgis.core import (
     QgsReferencedRectangle,
     QgsVectorLayer,
 )
+from qgis.utils import iface
 
-from tests.plugin.driving import iou, on_scene, pixels, place, wait_for
+from tests.plugin.driving import courses, iou, on_scene, pixels, place, wait_for
 
 
 def test_every_algorithm_has_help():
@@ -179,3 +180,25 @@ def test_train_writes_a_model_that_has_learnt(user, imagery, true_lines, truth, 
     values = {"INPUT": imagery, "MODEL": trained["OUTPUT"], "OUTPUT": str(tmp_path / "m.tif")}
     found = pixels(processing.run("dpbfn:extractroads", values)["OUTPUT"]) == 1
     assert found.sum() > 1.3 * truth.sum() and found[truth == 1].mean() > 0.9
+
+
+def test_a_network_fed_back_as_your_roads_comes_out_unchanged(user, imagery, true_lines):
+    values = {"INPUT": imagery, "OUTPUT": "TEMPORARY_OUTPUT", "CENTRELINES": "memory:"}
+    network = processing.run("dpbfn:extractroads", values)["CENTRELINES"]
+    again = processing.run("dpbfn:extractroads", {**values, "ROADS": network})["CENTRELINES"]
+    assert courses(again.getFeatures()) == courses(network.getFeatures())
+    assert {one["source"] for one in again.getFeatures()} == {"user"}
+    assert set(again.fields().names()) - {"user_fid"} == set(network.fields().names())
+
+
+def test_an_output_lands_above_the_imagery(user, scene, true_lines):
+    user.add(true_lines)
+    imagery, root = user.add(scene / "scene.tif"), user.project.layerTreeRoot()
+    root.insertLayer(0, imagery)
+    root.removeChildNode([node for node in root.findLayers() if node.layer() is imagery][1])
+    iface.layerTreeView().setCurrentLayer(true_lines)
+    processing.runAndLoadResults(
+        "dpbfn:extractroads", {"INPUT": imagery, "OUTPUT": "TEMPORARY_OUTPUT"}
+    )
+    wait_for(lambda: root.layerOrder()[0].customProperty("dpbfn/role") == "output", 2)
+    assert root.layerOrder()[1:] == [imagery, true_lines]

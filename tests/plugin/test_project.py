@@ -9,7 +9,7 @@ from qgis.PyQt.QtTest import QTest
 from qgis.utils import iface
 
 from dpbfn_roads.plugin.common import profile_folder
-from tests.plugin.driving import on_scene, place, wait_for
+from tests.plugin.driving import distance_to, on_scene, place, wait_for
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -209,3 +209,18 @@ def test_corrections_of_format_1_are_upgraded_by_the_first_edit(user, tmp_path):
     assert [{name: new[name] for name in old} for old, new in zip(before, after)] == before
     user.open(user.save(project))
     assert (user.mask() == stored).all() and user.folder.name == "project_roads"
+
+
+def test_a_project_stored_in_format_2_opens_whole(user, tmp_path):
+    user.open(shutil.copytree(STORED / "2", tmp_path / "2") / "project.qgs")
+    result, stored, lines = user.result, user.mask(), user.network()
+    assert (result.name, result.model.name) == ("Roads 1: generated", "Bundled model")
+    assert ((stored == 1).sum(), len(lines), user.folder.name) == (2482, 6, "project_roads")
+    kinds = {one["kind"] for one in user.corrections.features("corrections")}
+    assert kinds == {"road", "not_road", "cleared", "signed_off", "frozen"}
+    assert [len(user.corrections.features(table)) for table in ("removed", "checked")] == [1, 1]
+    result.made_from.update(mask="", centrelines="")
+    user.choose_result(result)
+    assert (user.mask() == stored).all() and distance_to(user.network(), 74, 130) > 20
+    own = [[one[name] for name in ("name", "level", "oneway", "lanes")] for one in user.network()]
+    assert ["Brücke", 1, "yes", 2] in own
