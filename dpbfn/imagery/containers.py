@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import zipfile
 from collections import Counter
 from html import escape
@@ -12,7 +11,7 @@ from typing import Any
 import rasterio
 from rasterio.dtypes import dtype_rev, typename_fwd
 
-from ..shared.band_choice import are_bands, variable_of
+from ..shared.band_choice import picture_among, variable_of
 from ..shared.errors import InputError
 
 #: What a zip's raster may end in. The last kind is often just a preview of another.
@@ -49,9 +48,8 @@ def stacked(container: Any, label: str) -> str:
     shapes = Counter((meta["width"], meta["height"]) for meta, _ in parts.values())
     size = max(shapes, key=lambda size: (shapes[size], size), default=None)
     names = [name for name, (meta, _) in parts.items() if (meta["width"], meta["height"]) == size]
-    if not are_bands([variable_of(name) for name in names]):
+    if not (names := picture_among(names)):
         raise _several(label, container.subdatasets)
-    names.sort(key=lambda name: int(re.sub(r"\D", "", variable_of(name)) or 0))
     first = parts[names[0]][0]
     placing = f"<SRS>{escape(first['crs'].to_wkt())}</SRS>" if first["crs"] else ""
     if not first["transform"].is_identity:

@@ -28,7 +28,8 @@ CUT_SIDE = 1 / 3
 REACH_PX = 28
 #: In levels of an 8-bit picture: how much lossy compression disturbs the fill.
 BLUR_LEVELS = 12
-CLOSING_PX = 2
+#: In that blur, gaps of up to twice the first are closed, and a rim of the second is added.
+CLOSING_PX, RIM_PX = 3, 2
 MARGIN_PX = RUN_PX + REACH_PX + 2 * CLOSING_PX + LATTICE_PX
 
 
@@ -74,7 +75,8 @@ class WithoutFill:
                     found |= more
                     blurred |= more & ~near(values, fill.value, 0)
         if blurred.any():  # then its ringing has left specks that are far from the fill's value
-            found |= grown(blurred, CLOSING_PX) & ~grown(~grown(found, CLOSING_PX), CLOSING_PX)
+            closed = ~grown(~grown(found, CLOSING_PX), CLOSING_PX)
+            found |= grown(blurred, RIM_PX) | (grown(blurred, 2 * CLOSING_PX) & closed)
         return np.asarray(found)
 
     def _find(self, cell: Window) -> tuple[Window, int, list[Fill]]:

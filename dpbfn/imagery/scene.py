@@ -30,6 +30,8 @@ CELL_PX = 256
 COARSE_PX = 800
 #: On the model's grid: a row of blocks with its tiles' overhang.
 ROWS_IN_USE = 1536
+#: Of the source, once fill is looked for: a cell with its margins, and the rows in use.
+ROWS_SURVEYED = 4096
 #: Roughness below this is taken for terrain, not a picture.
 SMOOTHEST_PICTURE = 0.012
 LENGTH_UNITS = {"m", "metre", "metres", "meter", "meters", "ft", "foot", "feet", "us survey foot"}
@@ -80,7 +82,7 @@ class Scene(ExitStack):
                 room_for_rows(dataset, ROWS_IN_USE * resolution_m / source.pixel_m[1])
             )
             self._source = source
-            self._dataset, self._survey = dataset, None
+            self._dataset, self._survey, self._surveyed = dataset, None, False
             if imagery.survey is not None:
                 self._survey = opened.enter_context(open_raster(imagery.survey, imagery.label))
             self._read_source = WithoutFill(
@@ -129,6 +131,9 @@ class Scene(ExitStack):
     def _coarse(self, window: Window) -> tuple[Array, Array, int]:
         """A window of the source at every so many pixels, and that step."""
         if self._survey is None:
+            if not self._surveyed:
+                self._surveyed = True
+                self.enter_context(room_for_rows(self._dataset, ROWS_SURVEYED))
             step = math.ceil(max(window.shape) / COARSE_PX)
             return *self._bands.read(self._dataset, window, step), step
         small = Window.covering(*np.divide(window.box.bounds, SURVEY_STEP))

@@ -84,10 +84,14 @@ def named_colours(names: Sequence[str]) -> list[int]:
     return [find(colour) for colour in COLOURS]
 
 
-def are_bands(names: Sequence[str]) -> bool:
-    """Whether the variables of a NetCDF or HDF file are the bands of one picture."""
-    numbered = all(re.fullmatch(r"b(and)?[ _]?\d+", name, re.IGNORECASE) for name in names)
-    return (numbered and len(names) >= 3) or named_colours(names).count(0) < 2
+def picture_among(subdatasets: Sequence[str]) -> list[str]:
+    """Those variables of a NetCDF or HDF file that are the bands of one picture, if any."""
+    names = [variable_of(one) for one in subdatasets]
+    if named_colours(names).count(0) < 2:
+        return list(subdatasets)
+    found = (re.fullmatch(r"b(?:and)?[ _]?(\d+)", name, re.IGNORECASE) for name in names)
+    numbered = sorted((int(number[1]), one) for number, one in zip(found, subdatasets) if number)
+    return [one for _, one in numbered] if len(numbered) >= 3 else []
 
 
 def variable_of(subdataset: str) -> str:

@@ -87,8 +87,11 @@ class Fetch:
         folder.mkdir(parents=True, exist_ok=True)
         mosaic, survey, chunks = folder / "imagery.vrt", folder / "survey.vrt", self._chunks()
         with self._reader:
-            if self._fetch_all(chunks, mosaic, feedback) and not survey.exists():
+            paths, needs_survey = self._fetch_all(chunks, mosaic, feedback)
+            if needs_survey and not (self._reader.is_picture or survey.exists()):
                 self._survey(chunks, survey, feedback)
+        if not mosaic.exists():  # last, so that it stands for a finished fetch
+            write_mosaic(mosaic, paths, self._whole.extent(self._step))
         return Imagery(
             str(mosaic),
             self._imagery.crs,
@@ -101,8 +104,10 @@ class Fetch:
     def discard(self, home: Path) -> None:
         shutil.rmtree(home / self.name, ignore_errors=True)
 
-    def _fetch_all(self, chunks: list[Chunk], mosaic: Path, feedback: Feedback) -> bool:
-        """True if the engine will need a survey: for a stretch, or to judge flat ground."""
+    def _fetch_all(
+        self, chunks: list[Chunk], mosaic: Path, feedback: Feedback
+    ) -> tuple[list[Path], bool]:
+        """The files, and whether the engine needs a survey: to stretch, or to judge flat ground."""
         reader, paths, holes, needs_survey = self._reader, [], 0, False
         for index, chunk in enumerate(chunks):
             feedback.progress(tr("Reading the imagery"), index / len(chunks))
@@ -127,9 +132,7 @@ class Fetch:
         if not paths:
             raise reader.server.refusal()
         self._tell(holes / sum(math.prod(chunk.size) for chunk in chunks), feedback)
-        if not mosaic.exists():
-            write_mosaic(mosaic, paths, self._whole.extent(self._step))
-        return needs_survey and not reader.is_picture
+        return paths, needs_survey
 
     def _tell(self, hole_share: float, feedback: Feedback) -> None:
         reader, label = self._reader, self._imagery.label

@@ -11,7 +11,7 @@ from typing import Any
 from osgeo import gdal
 from qgis.core import QgsGeometry, QgsProviderRegistry, QgsRasterLayer, QgsRectangle
 
-from ...dpbfn.shared.band_choice import are_bands, variable_of
+from ...dpbfn.shared.band_choice import picture_among, variable_of
 from ...dpbfn.shared.imagery_rules import source_boxes
 
 #: The engine's GDAL reads these. QGIS may have other drivers, such as ECW and MrSID.
@@ -43,8 +43,9 @@ def colours_file(layer: QgsRasterLayer) -> str | None:
     found = re.fullmatch(r'NETCDF:"?(.+?)"?:[^:]+', layer.source(), re.IGNORECASE)
     if found is None or not os.path.isfile(found[1]) or (file := _open(found[1])) is None:
         return None
-    names = [variable_of(name) for name, _ in file.GetSubDatasets()]
-    return os.path.abspath(found[1]) if layer.bandCount() == 1 and are_bands(names) else None
+    names = map(variable_of, picture_among([name for name, _ in file.GetSubDatasets()]))
+    is_colour = layer.bandCount() == 1 and variable_of(layer.source()) in names
+    return os.path.abspath(found[1]) if is_colour else None
 
 
 def local_dataset(layer: QgsRasterLayer) -> Any:

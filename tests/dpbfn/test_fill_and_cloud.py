@@ -58,7 +58,7 @@ def test_a_collar_blurred_by_jpeg_is_fill(town, tmp_path, value, finer):
     options = {"compress": "jpeg", "photometric": "ycbcr", "jpeg_quality": 70, "tiled": True}
     path = write_raster(tmp_path / "a.tif", pixels, TRANSFORM * Affine.scale(1 / finer), **options)
     valid = seen(path).valid
-    assert valid[DIAMOND].mean() < 0.01 and valid[~DIAMOND].mean() > 0.97
+    assert valid[DIAMOND].mean() < 0.01 and valid[~DIAMOND].mean() > 0.96
 
 
 def test_fill_inside_other_fill_or_no_data_is_found(town, tmp_path):
@@ -112,15 +112,18 @@ def test_a_real_collar_is_fill_and_the_snow_and_shadow_beside_it_are_not(data):
 
 @pytest.mark.parametrize(
     ("radius", "edge", "value", "grain"),
-    [(0.16, 0.05, 9000, 0), (0.4, 0.15, 5000, 60), (0.05, 0.001, 3000, 20), (0.3, 0.05, 4095, 0)],
+    [(0.16, 0.05, 9000, 0), (0.4, 0.15, 5000, 60), (0.05, 0.001, 3000, 20), (0.55, 0.05, 7000, 100)],
 )
 def test_cloud_does_not_bend_the_stretch(town, tmp_path, radius, edge, value, grain):
     cover = ((radius - np.hypot(X - 0.75, Y - 0.25)) / edge).clip(0, 1)[..., None]
     cloud = np.random.default_rng(0).normal(value, grain, cover.shape)
     ground = town.rgb * 6.0 + 200
     clear, cloudy = (
-        seen(write_raster(tmp_path / name, pixels.astype(np.uint16))).rgb
-        for name, pixels in (("a.tif", ground), ("b.tif", ground * (1 - cover) + cloud * cover))
+        seen(write_raster(tmp_path / name, pixels.astype(np.uint16), nodata=0)).rgb
+        for name, pixels in (
+            ("a.tif", ground * (cover == 0)),
+            ("b.tif", ground * (1 - cover) + cloud * cover),
+        )
     )
     assert abs(cloudy.astype(int) - clear)[cover[..., 0] == 0].mean() < 10
 
