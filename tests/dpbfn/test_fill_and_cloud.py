@@ -112,7 +112,12 @@ def test_a_real_collar_is_fill_and_the_snow_and_shadow_beside_it_are_not(data):
 
 @pytest.mark.parametrize(
     ("radius", "edge", "value", "grain"),
-    [(0.16, 0.05, 9000, 0), (0.4, 0.15, 5000, 60), (0.05, 0.001, 3000, 20), (0.55, 0.05, 7000, 100)],
+    [
+        (0.16, 0.05, 9000, 0),
+        (0.4, 0.15, 5000, 60),
+        (0.05, 0.001, 3000, 20),
+        (0.55, 0.05, 7000, 100),
+    ],
 )
 def test_cloud_does_not_bend_the_stretch(town, tmp_path, radius, edge, value, grain):
     cover = ((radius - np.hypot(X - 0.75, Y - 0.25)) / edge).clip(0, 1)[..., None]

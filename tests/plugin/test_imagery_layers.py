@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from osgeo import gdal, osr
 from qgis.core import (
+    Qgis,
     QgsApplication,
     QgsCoordinateReferenceSystem,
     QgsRasterLayer,
@@ -59,7 +60,7 @@ def test_band_names_win_over_the_default_style_and_are_shown(user, rgb, truth, t
     assert iou(mask, truth) > GOOD_IOU
     said = "Bands 4, 3, 2 as red, green, blue (by name)."
     assert said in user.panel("extract").status.text() and f"scene: {said}" in logged
-    assert user.messages(1) == []
+    assert user.messages(Qgis.MessageLevel.Warning) == []
 
 
 def test_qgis_follows_wavelengths_and_a_zero_that_is_white(user, rgb, tmp_path):

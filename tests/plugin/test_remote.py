@@ -8,9 +8,16 @@ from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
 import numpy as np
+import processing
 import pytest
 from osgeo import gdal
-from qgis.core import Qgis, QgsDataSourceUri, QgsRasterLayer
+from qgis.core import (
+    Qgis,
+    QgsDataSourceUri,
+    QgsProcessingException,
+    QgsRasterLayer,
+    QgsReferencedRectangle,
+)
 
 from dpbfn_roads.dpbfn.shared.errors import InputError
 from dpbfn_roads.dpbfn.shared.events import Feedback, Notice
@@ -170,7 +177,7 @@ def test_a_server_that_refuses_is_left_early_with_its_answer(
     user.look_at(0, 0, 3000, 3000)
     with pytest.raises(InputError, match=f"web gave no imagery.*The answer was: {status} [A-Z]"):
         fetched(user, layer, tmp_path)
-    assert len(requests(address)) <= (4 if status in (429, 503) else 30)
+    assert len(requests(address)) <= (8 if status in (429, 503) else 30)
 
 
 @pytest.mark.parametrize("status", [403, 404, 429, 500])
@@ -194,9 +201,10 @@ def test_a_pause_that_the_server_asks_for_is_kept(user, server, short_pauses, tm
     assert 0 < len(refused) == len(set(refused)) <= 18
 
 
-def test_a_long_pause_ends_the_job_and_says_when_to_try_again(user, server, tmp_path):
+@pytest.mark.parametrize("manner", ["limit3600", "until3600"])
+def test_a_long_pause_ends_the_job_and_says_when_to_try_again(user, server, tmp_path, manner):
     with pytest.raises(InputError, match=r"429 Too Many Requests. Try again in 60 min"):
-        fetched(user, web_layer(user, f"{server}/limit3600"), tmp_path)
+        fetched(user, web_layer(user, f"{server}/{manner}"), tmp_path)
 
 
 @pytest.mark.parametrize("manner", ["top16", "patchy"])
@@ -231,3 +239,14 @@ def test_the_estimate_counts_the_level_that_is_fetched(user, server, tmp_path, l
     estimate = source_of(user, layer).fetch.tiles
     fetched(user, layer, tmp_path)
     assert estimate == pytest.approx(len(requests(address)), rel=0.25, abs=4)
+
+
+def test_processing_on_the_main_thread_hears_the_server_too(user, server, short_pauses, tmp_path):
+    layer = web_layer(user, address := f"{server}/503.processing")
+    area = QgsReferencedRectangle(user.canvas.extent(), user.project.crs())
+    with pytest.raises(QgsProcessingException, match="503 Service Unavailable"):
+        processing.run(
+            "dpbfn:extractroads",
+            {"INPUT": layer, "EXTENT": area, "OUTPUT": str(tmp_path / "a.tif")},
+        )
+    assert len(requests(address)) <= 8

@@ -1,10 +1,11 @@
 """A loopback XYZ, WMS and WMTS server over one GeoTIFF. It runs as a process of its own.
 
-The path's first part sets its manner, and anything after a dot in it only makes a new address:
-ok, slow, stuck, locked (it wants a password), flaky (a request fails the first time), broken (one
-column of tiles always fails), a status such as 403 (it always answers so), ban403 (the same after
-a few tiles), limit1 (once, it wants a pause of so many seconds), top16 (no finer level exists),
-patchy (one column of tiles lacks level 17) or island (no tiles exist far from the scene).
+The path's first part sets its manner, and anything after a dot in it only makes a new address: ok,
+slow, stuck, locked (it wants a password), flaky (a request fails the first time), broken (one
+column of tiles always fails), a status such as 403 (it always answers so), ban403 (the same after a
+few tiles), limit1 (once, it wants a pause of so many seconds), until1 (it names a date), top16 (no
+finer level exists), patchy (one column of tiles lacks level 17) or island (no tiles exist far from
+the scene).
 MANNER/log lists the time, path and status of each request for a picture.
 """
 
@@ -133,6 +134,8 @@ class Handler(BaseHTTPRequestHandler):
         """A status and a Retry-After header, or None."""
         if manner.isdigit():
             return int(manner), None
+        if manner.startswith("until"):
+            return 429, self.date_time_string(time.time() + int(manner[5:]))
         if manner.startswith("ban") and len(self.log) >= 8:
             return int(manner[3:]), None
         if manner.startswith("limit") and len(self.log) >= 3:
