@@ -22,6 +22,7 @@ from ..common import tr
 from ..layers.files import new_table, open_vector
 
 VERSION, ID, IMAGERY, STAMP = "version", "id", "imagery", "stamp"
+ID_FIELD = "fid"
 TEXT, WHOLE, REAL = QMetaType.Type.QString, QMetaType.Type.LongLong, QMetaType.Type.Double
 TABLES = {
     layout.LAYER: (

@@ -11,7 +11,7 @@ from qgis.core import QgsGeometry, QgsPointXY
 from ...dpbfn.shared import corrections_format as layout
 from ...dpbfn.shared.errors import InputError
 from ..common import tr
-from .roads import Road, Ruler
+from .roads import Nearby, Road, Ruler
 
 #: A bridge reaches this far to either side of the road beneath, where there is room.
 HALF_BRIDGE_M = 12
@@ -56,6 +56,8 @@ def move(roads: Sequence[Road], point: QgsPointXY, target: QgsPointXY, ruler: Ru
 
 def without_vertex(road: Road, vertex: QgsPointXY) -> Change:
     points = [point for point in road.points if point != vertex]
+    if road.ends == (vertex, vertex):  # a ring stays closed
+        points += points[:1] * (len(points) > 2)
     return Change([road], [road.through(points)] if len(points) > 1 else [])
 
 
@@ -72,6 +74,10 @@ def reshape(road: Road, course: Sequence[QgsPointXY], reach: float, ruler: Ruler
     start, end = road.locate(course[0]), road.locate(course[-1])
     if start > end or (start == end == 0 and on_line[0]) or (start == end > 0 and on_line[1]):
         course, on_line = course[::-1], on_line[::-1]
+    if all(on_line) and road.ends[0] == road.ends[1] and abs(end - start) > road.shape.length() / 2:
+        # Of a ring the shorter way round is meant, which here leads over its first vertex.
+        kept = ruler.cut(road.through(ruler.cut(road, course[0])[1]), course[-1])[0]
+        return Change([road], [road.through([*kept, *course[-2:0:-1], kept[0]])])
     before = ruler.cut(road, course[0])[0] if on_line[0] else [course[0]]
     after = ruler.cut(road, course[-1])[1] if on_line[1] else [course[-1]]
     return Change([road], [road.through([*before, *course[1:-1], *after])])
@@ -127,7 +133,15 @@ def separate(
     ways.sort(
         key=lambda way: (upper is not None and upper.key in [r.key for r in way], way[0].width_m)
     )
-    *below, top = (_through(way, node, ruler) for way in ways)
+    into, out = _in_a_row(ways[-1], node, ruler)
+    top, below, dropped = _through(into, out), [], list(ways[-1])
+    for way in ways[:-1]:
+        one, other = _in_a_row(way, node, ruler)
+        if one.differs_from(other):  # such as in name, so they cannot become one line
+            arms += way
+        else:
+            below.append(_through(one, other))
+            dropped += way
 
     middle, length = top.locate(node), top.shape.length()
     stops = [top.locate(one) for one in junctions if ruler.passes(top, one)] + [0, length]
@@ -145,50 +159,64 @@ def separate(
         )
     level = max(road.level for road in [*below, *arms]) + 1
     bridge = top.through(deck).having({layout.LEVEL: level})
-    dropped = [road for way in ways for road in way]
-    return Change(dropped, [*below, top.through(before), bridge, top.through(after)])
+    return Change(dropped, [*below, into.through(before), bridge, out.through(after)])
 
 
 def aligned(roads: Sequence[Road], ruler: Ruler) -> list[Road]:
     """The same lines, turned where needed so that those which meet end to end run one way."""
-    done: list[Road] = []
-    rest = list(roads)
-    while rest:
-        done.append(first := rest.pop(0))
+    done: dict[int, Road] = {}
+    nearby = Nearby(roads, ruler)
+    for position, first in enumerate(roads):
+        if position in done:
+            continue
+        done[position] = first
         for side, node in enumerate(first.ends):
-            while (
-                n := next((n for n, r in enumerate(rest) if ruler.ends_at(r, node)), None)
-            ) is not None:
-                onward = ruler.leaving(rest.pop(n), node)
+            while rest := [n for n in nearby.ending(node) if n not in done]:
+                onward = ruler.leaving(roads[rest[0]], node)
                 node = onward.ends[1]
-                done.append(onward if side else onward.reversed())
-    return done
+                done[rest[0]] = onward if side else onward.reversed()
+    return list(done.values())
 
 
 def with_followers(change: Change, others: Sequence[Road], ruler: Ruler) -> Change:
-    """Lines that ended on one that has moved go on ending on it."""
-    drop, add = list(change.drop), list(change.add)
+    """Lines that ended on one that has moved go on ending on it, whether they moved too or not."""
+    if not change.add:
+        return change
+    old, new, unmoved = (Nearby(roads, ruler) for roads in (change.drop, change.add, others))
+
+    def follow(end: QgsPointXY, itself: int | None) -> QgsPointXY:
+        met = [n for n in old.passing(end) if n != itself]
+        if not met or any(n != itself for n in new.passing(end)):
+            return end
+        # A junction that an arm has left stays where it is, for the other arms.
+        if ruler.ends_at(change.drop[met[0]], end) and len(unmoved.passing(end)) > 1:
+            return end
+        return change.add[met[0]].nearest(end)
+
+    def followed(road: Road, itself: int | None = None) -> Road:
+        start, end = (follow(one, itself) for one in road.ends)
+        return road if (start, end) == road.ends else road.through([start, *road.points[1:-1], end])
+
+    drop, add = list(change.drop), [followed(road, n) for n, road in enumerate(change.add)]
     for other in others:
-        points = other.points
-        for index in (0, -1):
-            end = points[index]
-            met = [new for old, new in zip(change.drop, change.add) if ruler.passes(old, end)]
-            if met and not any(ruler.passes(new, end) for new in change.add):
-                points[index] = met[0].nearest(end)
-        if (points[0], points[-1]) != other.ends:
+        if (moved := followed(other)) is not other:
             drop.append(other)
-            add.append(other.through(points))
+            add.append(moved)
     return Change(drop, add)
 
 
-def _through(way: Sequence[Road], node: QgsPointXY, ruler: Ruler) -> Road:
-    """One line through the node, of one that passes it or of two that end at it."""
+def _in_a_row(way: Sequence[Road], node: QgsPointXY, ruler: Ruler) -> tuple[Road, Road]:
+    """The line into the node and the line out of it: the same one, where it passes through."""
     if len(way) == 1:
-        return way[0]
+        return way[0], way[0]
     first, second = way
     if first.ends[1].distance(node) <= ruler.touching:
-        return _chain(first, ruler.leaving(second, node), first_leads=True)
-    return _chain(ruler.leaving(second, node).reversed(), first, first_leads=False)
+        return first, ruler.leaving(second, node)
+    return ruler.leaving(second, node).reversed(), first
+
+
+def _through(into: Road, out: Road) -> Road:
+    return into if into is out else _chain(into, out, first_leads=True)
 
 
 def _chain(first: Road, second: Road, first_leads: bool) -> Road:

@@ -14,7 +14,7 @@ from ..project.corrections import Corrections
 from ..project.corrections_file import plain
 from ..project.records import CENTRELINES, Result
 from .bench import Workbench
-from .roads import Road, Ruler
+from .roads import Nearby, Road, Ruler
 
 #: A street goes on through a junction along the arm that turns least, up to this.
 STREET_BEND_DEGREES = 35
@@ -65,9 +65,9 @@ class Network:
             for feature in layer.dataProvider().getFeatures(request)
             if source < 0 or feature[source] != BY_USER
         ]
-        if self._bench.refresher.has_current_lines(result):
+        if not roads or self._bench.refresher.has_current_lines(result):
             return roads
-        return [road for road in roads if not self._was_edited(road)]
+        return self._unedited(roads)
 
     def near(self, point: QgsPointXY, reach: float) -> list[Road]:
         """The nearest first; of equally near ones, the user's, and of those the highest."""
@@ -111,10 +111,11 @@ class Network:
                 node = max(arm.ends, key=node.distance)
         return list(street.values())
 
-    def _was_edited(self, found: Road) -> bool:
+    def _unedited(self, found: list[Road]) -> list[Road]:
         """The stored network lags a moment behind the edits."""
-        ruler, length = self.ruler(found.shape), found.shape.length()
-        places = [found.at(share * length) for share in (0.31, 0.67)]
-        box = QgsRectangle(*places).buffered(ruler.touching)
-        taken = self.own(box) + self.own(box, layout.REMOVED_LAYER)
-        return all(any(ruler.passes(road, place) for road in taken) for place in places)
+        pairs = [[road.at(share * road.shape.length()) for share in (0.31, 0.67)] for road in found]
+        places = QgsGeometry.fromMultiPointXY([place for pair in pairs for place in pair])
+        ruler = self.ruler(places)
+        box = places.boundingBox().buffered(ruler.touching)
+        taken = Nearby(self.own(box) + self.own(box, layout.REMOVED_LAYER), ruler)
+        return [road for road, pair in zip(found, pairs) if not all(map(taken.passing, pair))]

@@ -6,11 +6,12 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from qgis.core import QgsFeature, QgsGeometry, QgsPointXY
+from qgis.core import QgsFeature, QgsGeometry, QgsPointXY, QgsRectangle, QgsSpatialIndex
 
 from ...dpbfn.inputs import DEFAULT_WIDTH_M
 from ...dpbfn.shared import corrections_format as layout
 from ..layers.geometry import Ground
+from ..project.corrections_file import ID_FIELD
 
 #: Places this near are one place. Snapping and reprojecting err by far less.
 TOUCHING_M = 0.002
@@ -71,7 +72,17 @@ class Road(NamedTuple):
         return self.shape.interpolate(min(max(distance, 0), self.shape.length())).asPoint()
 
     def nearest(self, point: QgsPointXY) -> QgsPointXY:
-        return self.shape.closestSegmentWithContext(point)[1]
+        return self.foot(point)[0]
+
+    def foot(self, point: QgsPointXY) -> tuple[QgsPointXY, int]:
+        """The line's nearest place, and the index of the vertex after it."""
+        # With QGIS's own tolerance, a point 0.0001 degrees (11 m) away would count as on the line.
+        return self.shape.closestSegmentWithContext(point, 0)[1:3]
+
+    def differs_from(self, other: Road) -> bool:
+        """In what the user says of the two. Found lines all differ a little in width."""
+        names = {*self.values, *other.values} - {ID_FIELD, layout.WIDTH, layout.IN_MASK}
+        return any(self.values.get(name) != other.values.get(name) for name in names)
 
     def crossings(self, other: Road) -> list[QgsPointXY]:
         shared = self.shape.intersection(other.shape)  # it must outlive the iterator over it
@@ -114,11 +125,32 @@ class Ruler:
     def cut(self, road: Road, point: QgsPointXY) -> tuple[list[QgsPointXY], list[QgsPointXY]]:
         """The vertices up to the line's nearest place to `point`, and those from there on."""
         points = road.points
-        _, place, after, _ = road.shape.closestSegmentWithContext(point)
+        place, after = road.foot(point)
         for index in (after - 1, after):
             if place.distance(points[index]) <= self.touching:
                 return points[: index + 1], points[index:]
         return [*points[:after], place], [place, *points[after:]]
+
+
+class Nearby:
+    """Finds lines among many by their place, and gives their positions in `roads`."""
+
+    def __init__(self, roads: Sequence[Road], ruler: Ruler) -> None:
+        self._roads, self._ruler, self._index = roads, ruler, QgsSpatialIndex()
+        for position, road in enumerate(roads):
+            self._index.addFeature(position, road.shape.boundingBox().buffered(ruler.touching))
+
+    def around(self, road: Road, margin_m: float) -> list[int]:
+        """Those whose box comes this near to the box of `road`."""
+        box = road.shape.boundingBox().buffered(self._ruler.units(margin_m))
+        return sorted(self._index.intersects(box))
+
+    def passing(self, point: QgsPointXY) -> list[int]:
+        near = sorted(self._index.intersects(QgsRectangle(point, point)))
+        return [n for n in near if self._ruler.passes(self._roads[n], point)]
+
+    def ending(self, point: QgsPointXY) -> list[int]:
+        return [n for n in self.passing(point) if self._ruler.ends_at(self._roads[n], point)]
 
 
 def _same(one: QgsPointXY | None, other: QgsPointXY) -> bool:
