@@ -15,25 +15,23 @@ from qgis.core import (
     QgsFields,
     QgsGeometry,
     QgsRectangle,
-    QgsVectorLayer,
 )
 from qgis.PyQt import QtGui, QtWidgets
 from qgis.PyQt.QtCore import QObject, pyqtSignal
 
 from ...dpbfn.shared import corrections_format as layout
 from ..layers.files import open_vector
-from . import corrections_file
-from .corrections_file import TABLES, Header, cannot_save
+from . import corrections_file, row_writes
+from .corrections_file import TABLES, Header, cannot_save, plain
+from .row_writes import Rows
 
 # Qt6 moved these, and qgis.PyQt does not hide that.
 _UNDO = QtGui if hasattr(QtGui, "QUndoStack") else QtWidgets
 QUndoCommand: Any = _UNDO.QUndoCommand
-#: Features by the name of their table.
-Rows = dict[str, list[QgsFeature]]
 
 
 class Edit:
-    """Features to add and to remove. Changing one is removing it and adding another."""
+    """Features to add and to remove. One whose id is among both is changed in place."""
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -68,7 +66,7 @@ class Corrections(QObject):
         polygons = tables[layout.LAYER]
         self.crs = polygons.crs()
         newest = polygons.maximumValue(polygons.fields().indexOf(layout.SEQUENCE))
-        self._stamp: int = self.header.stamp or corrections_file.plain(newest) or 0
+        self._stamp: int = self.header.stamp or plain(newest) or 0
         self._is_empty = self._holds_nothing()
 
     def close(self) -> None:
@@ -107,6 +105,14 @@ class Corrections(QObject):
         near = self.features(table, QgsFeatureRequest(shape.boundingBox()))
         return [feature for feature in near if shape.intersects(feature.geometry())]
 
+    def holds(self, table: str, feature: QgsFeature) -> bool:
+        """False where it has been edited or undone since it was read, or is another file's."""
+        return any(
+            stored.geometry().asWkb() == feature.geometry().asWkb()
+            and all(plain(a) == plain(b) for a, b in zip(stored.attributes(), feature.attributes()))
+            for stored in self.features(table, QgsFeatureRequest(feature.id()))
+        )
+
     def of_kind(self, kind: str) -> list[QgsFeature]:
         request = QgsFeatureRequest().setFilterExpression(f"\"{layout.KIND}\" = '{kind}'")
         return self.features(layout.LAYER, request)
@@ -135,8 +141,8 @@ class Corrections(QObject):
 
     def resolve(self, table: str, provisional: QgsFeature, features: list[QgsFeature]) -> None:
         """Complete an edit that waited for the engine, as if it had been so from the start."""
-        if not self.features(table, QgsFeatureRequest(provisional.id())):
-            return  # it has been undone or edited since
+        if not self.holds(table, provisional):
+            return
         if not self.swap({table: features}, {table: [provisional]}, self.next_sequence()):
             return
         for edit in self._edits:
@@ -152,28 +158,30 @@ class Corrections(QObject):
         if not table.dataProvider().addAttributes([field]):
             raise cannot_save(self.path)
         table.updateFields()
+        self.mark_changed()
+
+    def mark_changed(self) -> None:
+        """After a change that is not in the history."""
         self._write_stamp(self.next_sequence())
         self.changed.emit(QgsRectangle())
 
     def swap(self, added: Rows, removed: Rows, stamp: int) -> bool:
-        """The stamp comes first and removing last, so that a crash midway loses nothing."""
+        """The stamp comes first, so that nothing derived from the old state passes for current."""
         before, done = self._stamp, []
         # Another QGIS window may have the same project open.
         alone = corrections_file.read_header(self._format_table, self.path).stamp == before
-        steps = [(self._add, self._remove, *item) for item in added.items()]
-        steps += [(self._remove, self._add, *item) for item in removed.items()]
         written = self._write_stamp(stamp if alone else self.next_sequence())
-        for step, opposite, table, rows in steps:
-            written = written and (not rows or step(self._tables[table], rows))
-            done += [(opposite, table, rows)] * bool(written and rows)
+        for step, opposite in row_writes.steps(self._tables, added, removed):
+            if written := written and step():
+                done.append(opposite)
         if not written:
-            for opposite, table, rows in reversed(done):
-                opposite(self._tables[table], rows)
+            for opposite in reversed(done):
+                opposite()
             self._write_stamp(before)
             self.failed.emit(cannot_save(self.path))
             return False
         self._is_empty, box = not any(added.values()) and self._holds_nothing(), QgsRectangle()
-        for *_, rows in steps if alone else ():
+        for rows in (*added.values(), *removed.values()) if alone else ():
             for row in rows:
                 box.combineExtentWith(row.geometry().boundingBox())
         self.changed.emit(box)
@@ -183,19 +191,6 @@ class Corrections(QObject):
         if written := corrections_file.write_header(self._format_table, stamp=stamp):
             self._stamp = stamp
         return written
-
-    @staticmethod
-    def _add(table: QgsVectorLayer, rows: list[QgsFeature]) -> bool:
-        for row in rows:  # a field may have been added since the row was made
-            row.padAttributes(table.fields().count() - row.attributeCount())
-        written, stored = table.dataProvider().addFeatures(rows)
-        if written:
-            rows[:] = stored  # now with their ids, which they keep through undo and redo
-        return written
-
-    @staticmethod
-    def _remove(table: QgsVectorLayer, rows: list[QgsFeature]) -> bool:
-        return table.dataProvider().deleteFeatures([row.id() for row in rows])
 
     def _holds_nothing(self) -> bool:
         return not any(self.features(name, QgsFeatureRequest().setLimit(1)) for name in TABLES)

@@ -38,12 +38,12 @@ class Shelf(QObject):
             corrections.open(self._storage.inside(corrections.path.name))
 
     def of(self, imagery_key: str) -> Corrections | None:
-        file_id = self._library.corrections_id(imagery_key)
-        if file_id not in self._open and (path := self._find(file_id)) is not None:
-            self._open[file_id] = opened = Corrections(path)
-            opened.changed.connect(lambda box: self.corrected.emit(self._open[file_id], box))
-            opened.failed.connect(self.failed)
-        return self._open.get(file_id)
+        return self._with_id(self._library.corrections_id(imagery_key))
+
+    def mark_changed(self, file: str) -> None:
+        """Where QGIS writes to a file of corrections itself."""
+        if (name := names.CORRECTIONS_FILE.fullmatch(file)) and (one := self._with_id(name[1])):
+            one.mark_changed()
 
     def stamp(self, imagery_key: str) -> int:
         corrections = self.of(imagery_key)
@@ -64,8 +64,8 @@ class Shelf(QObject):
     def recover(self, imagery: QgsRasterLayer) -> None:
         """An unsaved project goes on with the corrections that a crash or a closed one left."""
         key = self._library.key_of(imagery)
-        name, folder = names.corrections_file(key), self._storage.folder
-        if folder.parent == folders.unsaved_home() and not self._find(key):
+        name = names.corrections_file(key)
+        if not self._storage.has_project_file and not self._find(key):
             for path in abandoned_corrections(name)[:1]:
                 copy_file(path, self._storage.writable() / name)
                 self._library.remember(imagery)
@@ -81,6 +81,13 @@ class Shelf(QObject):
         ):
             raise corrections_file.cannot_save(path)
         return file_id
+
+    def _with_id(self, file_id: str) -> Corrections | None:
+        if file_id not in self._open and (path := self._find(file_id)) is not None:
+            self._open[file_id] = opened = Corrections(path)
+            opened.changed.connect(lambda box: self.corrected.emit(self._open[file_id], box))
+            opened.failed.connect(self.failed)
+        return self._open.get(file_id)
 
     def _find(self, file_id: str) -> Path | None:
         """A file that was renamed is known by the id that it carries, and gets its name back."""

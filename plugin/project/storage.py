@@ -43,6 +43,10 @@ class Storage(QObject):
         """For reading. It need not exist yet."""
         return self._folder.path
 
+    @property
+    def has_project_file(self) -> bool:
+        return ProjectFile.of(self._project) is not None
+
     def open(self) -> None:
         """After the records are loaded. Raises if the work is missing or cannot be copied."""
         file, records = ProjectFile.of(self._project), self._library.records

@@ -41,7 +41,7 @@ class Tool(QgsMapToolAdvancedDigitizing):
         #: Where the pointer is, and the keys held with the last click.
         self.pointer, self.modifiers = QgsPointXY(), Qt.KeyboardModifier.NoModifier
         self.overlay = Overlay(self.canvas(), self.colour)
-        self._indicator = QgsSnapIndicator(self.canvas())
+        self._indicator, self._is_pressed = QgsSnapIndicator(self.canvas()), False
         self.setAdvancedDigitizingAllowed(self.constructs)
         self.setAutoSnapEnabled(False)
         self.setSnapToLayerGridEnabled(False)
@@ -108,6 +108,7 @@ class Tool(QgsMapToolAdvancedDigitizing):
 
     def cadCanvasPressEvent(self, event: QgsMapMouseEvent) -> None:
         if event.button() == LEFT:
+            self._is_pressed = True
             with self.bench.reporting():
                 if not self.points:
                     self.desk.places.attend(self._under(event.originalPixelPoint()))
@@ -123,7 +124,9 @@ class Tool(QgsMapToolAdvancedDigitizing):
 
     def cadCanvasReleaseEvent(self, event: QgsMapMouseEvent) -> None:
         with self.bench.reporting():
-            if event.button() == LEFT:
+            # A double click ends with a release that had no press.
+            if event.button() == LEFT and self._is_pressed:
+                self._is_pressed = False
                 self.release(self._locate(event))
             elif event.button() == Qt.MouseButton.RightButton:
                 self._locate(event)

@@ -75,6 +75,12 @@ class TraceRoad(Draw):
 
         self.bench.ask(self._request(self.points), complete)
 
+    def deactivate(self) -> None:
+        if self._job is not None:
+            self._job.cancel()
+        self._job = None
+        super().deactivate()
+
     def reset(self) -> None:
         self._traced = ([], QgsGeometry())
         super().reset()

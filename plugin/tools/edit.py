@@ -51,7 +51,9 @@ class EditLines(Tool):
         self._grip: Grip | None = None
         self._is_dragging = False
         self._reshaped: Road | None = None
+        self._corrections = desk.bench.corrections
         desk.bench.store.shelf.corrected.connect(self._forget_selection)
+        desk.bench.changed.connect(self._follow_corrections)
 
     def commands(self) -> list[Command]:
         return [
@@ -109,7 +111,7 @@ class EditLines(Tool):
         self._pressed, self._grip, self._is_dragging = None, None, False
         if self._reshaped is not None:
             self.points.append(point)
-        elif pressed is None:  # the end of a double click
+        elif pressed is None:  # Escape has ended the drag
             return
         elif dragged and grip is not None:
             self.editor.reroute("move", self._move(grip, point))
@@ -151,6 +153,12 @@ class EditLines(Tool):
         text = tr("Lines selected: {0}. Right-click for the commands and their keys.")
         self.hinted.emit(text.format(len(roads)) if roads else "")
 
+    def _follow_corrections(self) -> None:
+        """The selected lines belong to one set of corrections."""
+        before, self._corrections = self._corrections, self.bench.corrections
+        if before not in (None, self._corrections):
+            self.reset()
+
     def _forget_selection(self, *_: object) -> None:
         """Any edit or undo may have replaced the lines."""
         self.selection = []
@@ -162,7 +170,8 @@ class EditLines(Tool):
     def _choose(self, roads: list[Road]) -> None:
         if self.modifiers & Qt.KeyboardModifier.ShiftModifier:
             had, new = ({road.key for road in group} for group in (self.selection, roads))
-            roads = [road for road in [*self.selection, *roads] if road.key not in had & new]
+            both = had & new
+            roads = [road for road in [*self.selection, *roads] if road.key not in both]
         self.select(roads)
 
     @property
@@ -206,8 +215,11 @@ class EditLines(Tool):
         self.attributes_wanted.emit(self.selection)
 
     def _select_street(self) -> None:
-        streets = (self.network.street(road) for road in self._subjects())
-        self.select(list({road.key: road for street in streets for road in street}.values()))
+        streets: dict[bytes, Road] = {}
+        for road in self._subjects():
+            if road.key not in streets:
+                streets.update({one.key: one for one in self.network.street(road)})
+        self.select(list(streets.values()))
 
     def _begin_reshape(self) -> None:
         self.select([road := self._subject()])

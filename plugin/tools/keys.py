@@ -66,7 +66,10 @@ class Keyboard(QObject):
             return None
         if tool.width and event.text() in ("[", "]"):
             return partial(self.width_scaled.emit, WIDTH_STEP ** (1 if event.text() == "]" else -1))
-        return tool.keys().get(key) if plain else None
+        action = tool.keys().get(key) if plain else None
+        if action and event.isAutoRepeat() and key != Qt.Key.Key_Backspace:
+            return lambda: None  # or a key held a little too long would edit line after line
+        return action
 
     def _hide_overlays(self) -> None:
         layers = self._canvas.layers()

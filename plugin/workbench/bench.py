@@ -52,6 +52,7 @@ class Workbench(QObject):
 
     def close(self) -> None:
         self.refresher.follow(None)
+        self._imagery_id = ""  # or a signal that is still queued would open its corrections again
         self.jobs.stop()
         self.store.close()
 
@@ -110,8 +111,11 @@ class Workbench(QObject):
 
     def hand_over(self, key: str, layer: QgsRasterLayer) -> None:
         """Give a layer the work of imagery that has left the project."""
-        self.library.hand_over(key, layer)
-        self.store.show_corrections(layer)
+        if self.library.results_of(key):
+            self.library.hand_over(key, layer)
+            self.store.show_corrections(layer)
+        else:  # corrections alone, so the layer keeps its own results
+            self.store.use_corrections(layer, self.library.corrections_id(key))
 
     def choose_result(self, result: Result | None) -> None:
         self.result = result

@@ -17,14 +17,17 @@ from qgis.core import (
 )
 
 from ...dpbfn.shared import corrections_format as layout
+from ...dpbfn.shared.errors import InputError
+from ..common import tr
 from ..layers.geometry import polygonal, reprojected
 from ..layers.imagery import ground_of
 from ..project.corrections import Corrections, Edit
+from ..project.corrections_file import ID_FIELD
 from . import line_edits
 from .bench import Workbench
 from .line_edits import Change
 from .network import Network
-from .roads import Road
+from .roads import Nearby, Road
 
 #: Where a line has moved by less than this, it has not left its old place.
 SAME_COURSE_M = 0.25
@@ -82,7 +85,7 @@ class Editor:
         draft = draft or self.draft(name)
         added = [road for road in change.add if road.shape.length() > 0]
         kept = {road.key for road in added}
-        left = [road for road in change.drop if road.key not in kept]
+        left = [road for road in change.drop if road.key not in kept and road.shape.length() > 0]
         for road in change.drop:
             draft.remove_line(road)
         for road in added:
@@ -99,11 +102,13 @@ class Editor:
         draft.apply()
 
     def _vacate(self, draft: Draft, left: Sequence[Road], added: Sequence[Road]) -> None:
-        courses = QgsGeometry.collectGeometry([road.shape for road in added])
-        covered = self.widen(courses, 2 * SAME_COURSE_M) if added else None
+        nearby = Nearby(added, self.network.ruler(left[0].shape))
+        covered = [self.widen(road.shape, 2 * SAME_COURSE_M) for road in added]
         gone = {road.key for road in left}
         for road in left:
-            vacated = road.shape if covered is None else road.shape.difference(covered)
+            vacated = road.shape
+            for position in nearby.around(road, SAME_COURSE_M):
+                vacated = vacated.difference(covered[position])
             if vacated.isEmpty():
                 continue
             draft.add(layout.REMOVED_LAYER, vacated, {layout.WIDTH: road.width_m})
@@ -124,6 +129,8 @@ class Draft:
         self.corrections, self._crs, self._edit = corrections, crs, Edit(name)
         self._sequence = corrections.next_sequence()
         self._erased: list[QgsGeometry] = []
+        #: Of the removed lines. The first new line that was made from one takes its id.
+        self._free_ids: set[int] = set()
 
     def add(self, table: str, shape: QgsGeometry, values: dict[str, Any]) -> None:
         self._add(table, reprojected(shape, self._crs, self.corrections.crs), values)
@@ -133,8 +140,12 @@ class Draft:
         return self._edit.added[table]
 
     def remove_line(self, road: Road) -> None:
-        if road.feature is not None:
-            self._edit.removed[layout.ROADS_LAYER].append(road.feature)
+        if road.feature is None:
+            return
+        if not self.corrections.holds(layout.ROADS_LAYER, road.feature):
+            raise InputError(tr("The line has changed meanwhile. Select it again."))
+        self._edit.removed[layout.ROADS_LAYER].append(road.feature)
+        self._free_ids.add(road.feature.id())
 
     def paint(self, kind: str, shape: QgsGeometry, source: str | None = None) -> None:
         values = {layout.KIND: kind, layout.SEQUENCE: self._sequence, layout.TOOL: self._edit.name}
@@ -164,6 +175,9 @@ class Draft:
             parts = [
                 part for part in shape.coerceToType(Qgis.WkbType.LineString) if part.length() > 0
             ]
-        self._edit.added[table] += [
-            self.corrections.feature(table, part, values) for part in parts if not part.isEmpty()
-        ]
+        new = [self.corrections.feature(table, one, values) for one in parts if not one.isEmpty()]
+        if new and table == layout.ROADS_LAYER and (fid := values.get(ID_FIELD)) in self._free_ids:
+            self._free_ids.remove(fid)
+            new[0].setId(fid)
+            new[0].setAttribute(0, fid)
+        self._edit.added[table] += new

@@ -4,11 +4,16 @@ import numpy as np
 import pytest
 from osgeo import gdal, ogr
 from qgis.core import QgsFeature, QgsField, QgsGeometry, QgsVectorLayer
-from qgis.PyQt.QtCore import QMetaType, QPoint, Qt
+from qgis.PyQt.QtCore import QEvent, QMetaType, QPoint, Qt
+from qgis.PyQt.QtGui import QKeyEvent
+from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QApplication
+from qgis.utils import iface
 
 from dpbfn_roads.plugin.gui import prompts
 from tests.plugin.driving import (
+    LEFT,
+    NO_KEYS,
     RIGHT,
     along,
     courses,
@@ -174,6 +179,72 @@ def test_split_join_and_reshape(user, imagery):
     assert "ends here already" in user.errors()[0]
 
 
+@pytest.mark.parametrize("crs", ["EPSG:4326", None])
+def test_lines_snap_and_follow_on_imagery_in_degrees_or_with_no_crs(
+    user, scene, tmp_path, crs, monkeypatch
+):
+    monkeypatch.setattr(prompts, "pixel_size", lambda *_: 1.0)
+    image = gdal.Warp(str(tmp_path / "other.tif"), str(scene / "scene.tif"), dstSRS=crs)
+    if crs is None:
+        image.SetProjection("")
+    image.Close()
+    user.add(tmp_path / "other.tif")
+    user.look_at(0, 0, 200, 200)
+    user.draw((20, 50), (100, 50), (180, 50))
+    user.draw((140, 52), (140, 120))
+    user.tool("edit")
+    user.drag((100, 50), (100, 40))
+    main, side = sorted(user.own_lines(), key=lambda one: -one.geometry().length())
+    assert len(main.geometry().asPolyline()) == 3
+    assert main.geometry().distance(side.geometry()) < 1e-6 * main.geometry().length()
+
+
+def test_a_double_click_or_a_held_key_deletes_one_line(user, imagery):
+    user.look_at()
+    for row in (50, 53, 56):
+        user.tool("draw")
+        for col in (20, 180):
+            user.click_map(col, row, keys=CONTROL)
+        user.key(Key.Key_Return)
+    user.tool("delete")
+    user.click_map(100, 53)
+    for send in (QTest.mouseDClick, QTest.mouseRelease):
+        send(user.canvas.viewport(), LEFT, NO_KEYS, user.on_screen(100, 53))
+    assert len(user.own_lines()) == 2
+    user.command(Key.Key_Delete, (100, 53))
+    repeat = QKeyEvent(QEvent.Type.KeyPress, Key.Key_Delete, NO_KEYS, "", True)
+    QApplication.sendEvent(user.canvas, repeat)
+    assert len(user.own_lines()) == 1
+
+
+def test_a_line_that_has_gone_is_not_edited_nor_another_in_its_place(user, imagery, scene, pick):
+    user.look_at(0, 0, 200, 200)
+    user.draw((20, 50), (180, 50))
+    first = user.corrections
+    user.command(Key.Key_R, (50, 50))
+    user.key(Key.Key_Z, CONTROL)
+    user.draw((80, 50), (60, 30), (40, 50), tool="edit")
+    assert "changed meanwhile" in user.errors()[0] and user.own_lines() == []
+    user.key(Key.Key_Y, CONTROL)
+
+    copy = user.bench.store.shelf.take_copy(first.path)
+    user.command(Key.Key_W, (50, 50))
+    user.bench.store.use_corrections(imagery, copy)
+    user.hover(100, 150)
+    user.key(Key.Key_Delete)
+    assert "Point at a line" in user.errors()[0] and len(user.own_lines()) == 1
+
+
+def test_closing_the_project_while_a_path_is_traced_is_harmless(user, result, street):
+    user.tool("trace")
+    user.click_map(*along(street, 0.2))
+    user.hover(*along(street, 0.8))
+    user.project.setDirty(False)
+    iface.newProject()
+    user.settle()
+    assert user.active_tool is None and user.errors() == []
+
+
 def test_a_found_crossroads_becomes_a_bridge(user, result, street):
     col, row = along(street, 1)
     ends = (along(street, 0.6), (col, row + 40))
@@ -278,6 +349,52 @@ def test_qgis_own_tools_edit_your_roads_in_the_same_history(user, result):
     for _ in range(2):
         user.key(Key.Key_Z, CONTROL)
     assert courses(user.own_lines()) == courses([drawn])
+
+
+def test_a_line_keeps_its_id_so_that_an_open_form_can_go_on_editing_it(user, imagery):
+    user.draw((130, 150), (170, 150))
+    (layer,), (drawn,) = user.layers(role="roads"), user.own_lines()
+    user.tool("edit")
+    user.drag((170, 150), (170, 190))
+    layer.startEditing()
+    for field, value in (("name", "High Street"), ("level", 1)):
+        layer.changeAttributeValue(drawn.id(), layer.fields().indexOf(field), value)
+        wait_for(lambda: not layer.isModified())
+    assert layer.commitChanges()
+    (line,) = user.own_lines()
+    assert (line.id(), line["name"], line["level"]) == (drawn.id(), "High Street", 1)
+    for _ in range(3):
+        user.key(Key.Key_Z, CONTROL)
+    (line,) = user.own_lines()
+    assert courses([line]) == courses([drawn]) and line.attributes() == drawn.attributes()
+
+
+def test_qgis_keeps_its_edits_once_the_plugin_is_unloaded(user, imagery):
+    user.draw((130, 150), (170, 150))
+    (layer,), kept = user.layers(role="roads"), user.plugin.desk
+    user.plugin.unload()
+    try:
+        layer.startEditing()
+        layer.deleteFeature(next(layer.getFeatures()).id())
+        QTest.qWait(20)
+        assert layer.isModified() and kept
+    finally:
+        layer.rollBack()
+        user.plugin.initGui()
+        user.plugin.action.trigger()
+
+
+def test_an_edit_saved_by_qgis_while_other_imagery_is_chosen_counts(user, imagery, scene):
+    user.draw((130, 150), (170, 150))
+    (layer,), corrections = user.layers(role="roads"), user.corrections
+    stamp = corrections.stamp
+    assert user.add(scene / "truth.tif", "other") is user.imagery
+    layer.startEditing()
+    layer.changeAttributeValue(next(layer.getFeatures()).id(), layer.fields().indexOf("name"), "A")
+    assert layer.commitChanges()
+    user.errors()
+    assert [one["name"] for one in corrections.features("roads")] == ["A"]
+    assert corrections.stamp > stamp
 
 
 def test_the_check_takes_one_key_answers_and_skipped_is_not_finished(

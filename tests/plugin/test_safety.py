@@ -18,6 +18,7 @@ from qgis.utils import iface
 
 from dpbfn_roads.dpbfn.shared.errors import DpbfnError, OutputError
 from dpbfn_roads.plugin.common import ROOT, profile_folder
+from dpbfn_roads.plugin.gui import prompts
 from dpbfn_roads.plugin.project import folders, models, records, storage
 from dpbfn_roads.plugin.project.store import Store
 from dpbfn_roads.plugin.workbench.editor import Draft
@@ -335,6 +336,28 @@ def test_an_abandoned_project_loses_its_results_but_not_its_corrections(user, re
     assert len(left) == 1 and left[0].startswith("corrections-")
     user.add(scene / "scene.tif")
     assert strokes(user.corrections) == [150]
+
+
+def test_a_saved_project_does_not_take_what_an_unsaved_one_left(user, imagery, scene, tmp_path):
+    user.save(tmp_path / "map.qgz")
+    user.close_project()
+    user.add(scene / "scene.tif")
+    paint(user, 150)
+    user.open(tmp_path / "map.qgz")
+    user.drawn()
+    assert strokes(user.corrections) == [] and not (tmp_path / "map_roads").exists()
+
+
+def test_going_back_to_a_copy_of_corrections_keeps_the_result(user, result, pick, monkeypatch):
+    paint(user, 150)
+    path = str(user.corrections.path)
+    monkeypatch.setattr(prompts.QFileDialog, "getOpenFileName", lambda *_: (path, ""))
+    for choice, row in (("A copy of", 160), ("Its own", 170), ("left the project", 180)):
+        pick(choice)
+        user.menu(user.button("More"), "Use other")
+        paint(user, row)
+    assert user.result is result and strokes(user.corrections) == [150, 160, 180]
+    assert len(user.layers(role="roads")) == 1
 
 
 def test_a_project_in_a_database_has_a_folder_of_its_own(user):
