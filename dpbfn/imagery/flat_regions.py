@@ -16,7 +16,7 @@ from ..shared.pixel_rules import LATTICE_PX, flat_runs, is_same
 
 MOST_VALUES = 6
 #: Lossy compression disturbs the fill for up to this many of the file's pixels from its edge.
-BLUR_PX = 12
+BLUR_PX = 18
 #: In levels of an 8-bit picture: ground within this of a region's value is more of the same.
 ALIKE_LEVELS = 3
 #: A region is ground if more than this share of what surrounds it is alike.

@@ -61,6 +61,15 @@ def test_a_collar_blurred_by_jpeg_is_fill(town, tmp_path, value, finer):
     assert valid[DIAMOND].mean() < 0.01 and valid[~DIAMOND].mean() > 0.96
 
 
+@pytest.mark.parametrize("edge_px", [193, 198, 207])
+def test_jpeg_blurs_a_straight_collar_for_a_whole_block(town, tmp_path, edge_px):
+    pixels = town.rgb[:300, :300] + np.uint8((0, 30, 0))
+    pixels[:, edge_px:] = 0
+    path = write_raster(tmp_path / "a.tif", pixels, compress="jpeg", photometric="ycbcr")
+    valid = seen(path).valid
+    assert valid[:, : edge_px - 4].all() and valid[:, edge_px:].mean() < 0.01
+
+
 def test_fill_inside_other_fill_or_no_data_is_found(town, tmp_path):
     pixels = with_fill(with_fill(town.rgb, DIAMOND, 0), abs(X - 0.5) + abs(Y - 0.5) > 0.62, 255)
     pixels[[0, -1]] = pixels[:, [0, -1]] = 255
