@@ -25,7 +25,7 @@ from ..tools.check import Check
 from ..tools.drawing import Delete, Draw, TraceRoad
 from ..tools.edit import EditLines
 from ..tools.keys import Keyboard
-from ..tools.surfaces import Erase, Paint, SignOffArea
+from ..tools.surfaces import Brush, Erase, SignOffArea
 from ..workbench.desk import Desk
 from ..workbench.roads import Road
 from . import widgets
@@ -108,7 +108,7 @@ class EditPanel(QGroupBox):
         tool.hinted.connect(lambda text: self._say(text or hint))
         self.tools[tool.name], self._hints[tool.name] = tool, hint
         if kind is Erase:  # it shares a button with Paint
-            button = self.buttons[tool.name] = self.buttons[Paint.name]
+            button = self.buttons[tool.name] = self.buttons[Brush.name]
             button.setMenu(QMenu(button))
             button.menu().addActions([button.defaultAction(), action])
             button.setPopupMode(QToolButton.ToolButtonPopupMode.MenuButtonPopup)
@@ -143,7 +143,7 @@ class EditPanel(QGroupBox):
             self._bench.store.show_corrections(layer)
             if self._bench.result is not None and interpreter() is not None:
                 self._bench.ask(WarmUpEditing())
-            if isinstance(tool, Paint):
+            if isinstance(tool, Brush):
                 self.buttons[tool.name].setDefaultAction(tool.action())
                 self._grid.fit()
             self._say(self._hints[tool.name])
@@ -241,7 +241,7 @@ def _tool_table() -> list[tuple[type[Tool], str, str, str]]:
             tr("Drag a vertex or junction. Right-click a line to name, split, join or bridge it."),
         ),
         (Delete, tr("Delete"), "X", tr("Click a line to delete it.")),
-        (Paint, tr("Paint"), "B", tr("Drag to paint road surface into the mask.")),
+        (Brush, tr("Paint"), "B", tr("Drag to paint road surface into the mask.")),
         (Erase, tr("Unpaint"), "E", tr("Drag to take road surface out of the mask.")),
         (
             SignOffArea,

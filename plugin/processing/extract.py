@@ -121,8 +121,10 @@ class ExtractRoads(Algorithm):
             staged(Path(outputs["OUTPUT"]).absolute().parent) as beside,
             scratch_in(beside) as scratch,
         ):
-            own = self._roads and self._roads.lines(scratch / "own.gpkg", feedback, all_fields=True)
-            request = replace(self._request, output_dir=str(scratch), roads=own)
+            request = replace(self._request, output_dir=str(scratch))
+            if self._roads is not None:
+                own = self._roads.lines(scratch / "own.gpkg", feedback, all_fields=True)
+                request = replace(request, roads=own)
             result = extract(self.engine, self._source, request, feedback)
             for name, made, style in (
                 ("OUTPUT", result.mask, styles.mask),

@@ -76,6 +76,13 @@ def try_lock(folder: Path) -> QLockFile | None:
     return lock if lock.tryLock(0) else None
 
 
+def find_unsaved(records: Records) -> tuple[Folder, bool] | None:
+    """The folder of an unsaved project that was open before the plugin was loaded."""
+    path = unsaved_home() / records.folder
+    is_free = records.folder and path.is_dir() and not read_marker(path) and try_lock(path)
+    return (Folder(path), True) if is_free else None
+
+
 class ProjectFile(NamedTuple):
     """Where a saved project is. One in a database counts as lying in the profile."""
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import uuid
+
 from qgis.core import QgsProject, QgsRasterLayer
 from qgis.PyQt.QtCore import QObject, pyqtSignal
 
@@ -89,6 +91,11 @@ class Library(QObject):
 
     def set_folder(self, name: str, folder_id: str, save: str) -> None:
         self.records.folder, self.records.folder_id, self.records.save = name, folder_id, save
+        self.record()
+
+    def forget(self) -> None:
+        """Start again with no results, corrections or folder."""
+        self.records = Records(save=uuid.uuid4().hex)
         self.record()
 
     def record(self) -> None:

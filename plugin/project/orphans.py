@@ -12,7 +12,7 @@ from ..layers.files import open_raster
 from ..layers.geometry import reprojected
 from ..layers.imagery import is_imagery
 from . import names
-from .store import Store
+from .store import ProjectStore
 
 
 class Orphan(NamedTuple):
@@ -20,7 +20,7 @@ class Orphan(NamedTuple):
     name: str
 
 
-def orphans_on(imagery: QgsRasterLayer, store: Store, project: QgsProject) -> list[Orphan]:
+def orphans_on(imagery: QgsRasterLayer, store: ProjectStore, project: QgsProject) -> list[Orphan]:
     """Those whose results or corrections lie on this imagery's ground."""
     library, found = store.library, []
     live = {library.key_of(layer) for layer in project.mapLayers().values() if is_imagery(layer)}

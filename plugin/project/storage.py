@@ -27,6 +27,10 @@ from .records import PARTS, Result
 from .retention import Retention
 
 
+class MissingFolderError(InputError):
+    """The caller may start again without the folder."""
+
+
 class Storage(QObject):
     """`moved` tells that the files are now in another folder."""
 
@@ -36,6 +40,7 @@ class Storage(QObject):
         super().__init__()
         self._project, self._library, self._retention = project, library, retention
         self._lock: QLockFile | None = None
+        self._is_missing = False
         self._use(Folder(folders.unsaved_home() / folders.new_id()), own=True)
 
     @property
@@ -50,18 +55,15 @@ class Storage(QObject):
     def open(self) -> None:
         """After the records are loaded. Raises if the work is missing or cannot be copied."""
         file, records = ProjectFile.of(self._project), self._library.records
-        found = file.find(records) if file and self._library.refusal is None else None
+        found = self._lock = None
+        if self._library.refusal is None:
+            found = file.find(records) if file else folders.find_unsaved(records)
         # With no folder found, one is made at the first write.
         self._use(*(found or (Folder(folders.unsaved_home() / folders.new_id()), file is None)))
         self._retention.opened(self._library.files())
+        self._is_missing = not found and bool(records.folder_id or records.results)
+        self._refuse_missing()
         if file is None or found is None:
-            if records.folder_id or records.results:
-                raise InputError(
-                    tr(
-                        "The folder {0}, with this project's roads, is missing. Put it beside the "
-                        "project, under any name, and open the project again."
-                    ).format(records.folder)
-                )
             return
         self.moved.emit()
         with suppress(OutputError, OSError):  # a project on a read-only disk can still be viewed
@@ -73,7 +75,10 @@ class Storage(QObject):
     def writable(self) -> Path:
         if self._library.refusal is not None:
             raise self._library.refusal
-        if not self._own and (file := ProjectFile.of(self._project)) is not None:
+        self._refuse_missing()
+        if (file := ProjectFile.of(self._project)) is None:
+            self._library.records.folder = self.folder.name  # for when the plugin is loaded again
+        elif not self._own:
             try:
                 self._copy_beside(file)
             except (OutputError, OSError):
@@ -118,7 +123,8 @@ class Storage(QObject):
             return
         if not source.path.exists():
             self._own, records = False, self._library.records
-            if not records.folder and file.find(records):  # that of a project which this replaces
+            # It must not come to be taken for the project that it replaces.
+            if not self._is_missing and (records.folder or file.find(records)):
                 self._library.set_folder("", "", folders.new_id())
             return
         self._library.records.save = folders.new_id()
@@ -158,6 +164,16 @@ class Storage(QObject):
     def drop(self, result: Result, superseded: bool) -> None:
         if self._own:
             self._retention.drop_result(self.folder / result.id, superseded)
+
+    def _refuse_missing(self) -> None:
+        """New work in a new folder would hide the old, once that is put back."""
+        if self._is_missing:
+            raise MissingFolderError(
+                tr(
+                    "The folder {0}, with this project's roads, is missing. Put it beside the "
+                    "project, under any name, and open the project again."
+                ).format(self._library.records.folder)
+            )
 
     def _use(self, folder: Folder, own: bool) -> None:
         self._lock = None

@@ -28,7 +28,7 @@ from .shelf import Shelf
 from .storage import Storage
 
 
-class Store(QObject):
+class ProjectStore(QObject):
     closing = pyqtSignal()
     failed = pyqtSignal(object)
 
@@ -65,6 +65,14 @@ class Store(QObject):
             signal.disconnect(slot)
         self.shelf.close()
         self.storage.close()
+
+    def start_again(self) -> None:
+        """For a project whose folder is gone for good."""
+        for result in self.library.results:
+            self.legend.remove_result(result)
+        self._project.removeMapLayers([layer.id() for layer in self.legend.layers()])
+        self.library.forget()
+        self.load()
 
     def roads(self, result: Result) -> Roads:
         corrections = self.shelf.of(result.imagery)

@@ -23,7 +23,7 @@ MISSING_LINKS = (editing.GAP, editing.NEAR_MISS)
 JUNCTIONS = (editing.STAR, editing.FLYOVER)
 
 
-class Doubt(NamedTuple):
+class Item(NamedTuple):
     """One of the engine's questions, in the imagery's CRS."""
 
     kind: str
@@ -63,10 +63,10 @@ class Check(QueueTool):
         else:
             self.hinted.emit(tr("The network is checked: no doubtful places are left."))
 
-    def shape_of(self, item: Doubt) -> tuple[QgsGeometry, float]:
+    def shape_of(self, item: Item) -> tuple[QgsGeometry, float]:
         return item.shape, item.width_m * (3 if item.kind in JUNCTIONS else 1)
 
-    def question_of(self, item: Doubt) -> str:
+    def question_of(self, item: Item) -> str:
         return {
             editing.GAP: tr("A road ends here. Does it go on across the gap?"),
             editing.NEAR_MISS: tr("This road stops just short of another. Do they join?"),
@@ -78,14 +78,14 @@ class Check(QueueTool):
             editing.FLYOVER: tr("Do these roads join here? No makes a bridge."),
         }[item.kind]
 
-    def still_stands(self, item: Doubt) -> bool:
+    def still_stands(self, item: Item) -> bool:
         if item.kind in JUNCTIONS:
             return len(self.network.at(item.shape.asPoint())) > 1
         if item.kind in MISSING_LINKS:
             return all(self.network.at(end) for end in item.roads[0].ends)
         return bool(self._found(item))
 
-    def decide(self, item: Doubt, yes: bool) -> None:
+    def decide(self, item: Item, yes: bool) -> None:
         if item.kind in JUNCTIONS:
             change = Change() if yes else self.editor.separation(item.shape.asPoint())
         elif item.kind in MISSING_LINKS:
@@ -96,7 +96,7 @@ class Check(QueueTool):
         draft.add(layout.CHECKED_LAYER, item.shape, {layout.KIND: item.kind})
         self.editor.change(self.name, change, draft)
 
-    def _found(self, item: Doubt) -> list[Road]:
+    def _found(self, item: Item) -> list[Road]:
         """Those of its lines that are still the model's, each with its own width."""
         return [
             road.having(found[0].values)
@@ -128,7 +128,7 @@ class Check(QueueTool):
 
     def _take(self, found: Questions, result: Result) -> None:
         read = self.desk.places.read
-        doubts = [Doubt(one.kind, read(one.wkb, result), one.width_m) for one in found.items]
+        doubts = [Item(one.kind, read(one.wkb, result), one.width_m) for one in found.items]
         view = reprojected(
             QgsGeometry.fromRect(self.canvas().extent()),
             self.canvas().mapSettings().destinationCrs(),

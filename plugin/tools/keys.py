@@ -55,6 +55,8 @@ class Keyboard(QObject):
         in_qgis = (
             layer is not None and layer.customProperty(ROLE) == YOUR_ROADS and layer.isEditable()
         )
+        if isinstance(tool, Tool) and tool.points and event.matches(QKeySequence.StandardKey.Undo):
+            return tool.take_back
         corrections = self._bench.corrections if isinstance(tool, Tool) or in_qgis else None
         if corrections and event.matches(QKeySequence.StandardKey.Undo):
             return corrections.history.undo

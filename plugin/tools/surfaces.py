@@ -10,7 +10,7 @@ from ..layers import styles
 from .base import Tool, path
 
 
-class Paint(Tool):
+class Brush(Tool):
     name, kind, width = "brush", PAINTED, settings.tool_width("brush")
 
     def preview(self, point: QgsPointXY) -> QgsGeometry:
@@ -30,7 +30,7 @@ class Paint(Tool):
             self.editor.paint(self.name, path([*points, point]), self.width_m, self.kind)
 
 
-class Erase(Paint):
+class Erase(Brush):
     name, kind, width = "eraser", ERASED, settings.tool_width("eraser")
     colour = styles.REMOVED_COLOUR
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, Callable
 
 from qgis.core import Qgis, QgsProject, QgsRasterLayer
-from qgis.gui import QgisInterface
+from qgis.gui import QgisInterface, QgsMessageBarItem
 from qgis.PyQt.QtCore import QObject, pyqtSignal
 from qgis.PyQt.QtWidgets import QPushButton
 
@@ -20,7 +20,8 @@ from ..common import NAME, log, tr
 from ..project.corrections import Corrections
 from ..project.orphans import orphans_on
 from ..project.records import Result
-from ..project.store import Store
+from ..project.storage import MissingFolderError
+from ..project.store import ProjectStore
 from ..runtime.engine import Engine
 from ..runtime.jobs import Job, Jobs, Work, describe_os_error
 from .refresher import Refresher
@@ -38,7 +39,7 @@ class Workbench(QObject):
         self.iface, self.engine = iface, engine
         self._project_jobs: set[Job] = set()
         self.jobs = Jobs()
-        self.store = Store(QgsProject.instance(), is_busy=lambda: bool(self._project_jobs))
+        self.store = ProjectStore(QgsProject.instance(), is_busy=lambda: bool(self._project_jobs))
         self.library = self.store.library
         self.refresher = Refresher(self.store, engine, self.jobs)
         self.result: Result | None = None
@@ -48,11 +49,14 @@ class Workbench(QObject):
         self.store.closing.connect(self._leave_project)
         self.library.changed.connect(self._reconsider)
         self.library.outdated.connect(self._refresh)
+        self.store.closing.connect(self._withdraw_offers)
+        self._offers: list[QgsMessageBarItem] = []
         self.store.load()
 
     def close(self) -> None:
         self.refresher.follow(None)
         self._imagery_id = ""  # or a signal that is still queued would open its corrections again
+        self._withdraw_offers()
         self.jobs.stop()
         self.store.close()
 
@@ -162,25 +166,48 @@ class Workbench(QObject):
 
     def show_error(self, error: DpbfnError) -> None:
         log(f"{error}\n{error.details}".strip(), Qgis.MessageLevel.Critical)
-        self.say(str(error), Qgis.MessageLevel.Critical)
+        if isinstance(error, MissingFolderError):
+            self.offer(
+                str(error),
+                tr("Start again without it"),
+                self.store.start_again,
+                Qgis.MessageLevel.Critical,
+            )
+        else:
+            self.say(str(error), Qgis.MessageLevel.Critical)
 
     def say(self, text: str, level: Qgis.MessageLevel = Qgis.MessageLevel.Info) -> None:
         seconds = 0 if level in (Qgis.MessageLevel.Critical, Qgis.MessageLevel.Warning) else 6
         self.iface.messageBar().pushMessage(NAME, _as_text(text), level, seconds)
 
-    def offer(self, text: str, answer: str, action: Callable[[], None]) -> None:
+    def offer(
+        self,
+        text: str,
+        answer: str,
+        action: Callable[[], None],
+        level: Qgis.MessageLevel = Qgis.MessageLevel.Info,
+    ) -> None:
         """A message that stays, with one button."""
         bar = self.iface.messageBar()
         item, button = bar.createMessage(NAME, _as_text(text)), QPushButton(answer)
         button.clicked.connect(self.on_click(action))
-        button.clicked.connect(lambda: bar.popWidget(item))
+        button.clicked.connect(self._withdraw_offers)
         item.layout().addWidget(button)
-        bar.pushWidget(item, Qgis.MessageLevel.Info, 0)
+        bar.pushWidget(item, level, 0)
+        self._offers.append(item)
 
     def show_notice(self, event: Event) -> None:
         if isinstance(event, Notice):
             log(event.text)
             self.say(event.text, Qgis.MessageLevel.Warning)
+
+    def _withdraw_offers(self) -> None:
+        """Their buttons must not act on another project."""
+        bar = self.iface.messageBar()
+        for item in bar.items():
+            if item in self._offers:
+                bar.popWidget(item)
+        self._offers = []
 
     def _offer_orphans(self, layer: QgsRasterLayer) -> None:
         project, layer_id = QgsProject.instance(), layer.id()

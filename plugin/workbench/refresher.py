@@ -16,7 +16,7 @@ from ..common import tr
 from ..layers.geometry import as_area, from_hex
 from ..project.corrections import Corrections
 from ..project.records import CENTRELINES, Result, derive_request, state_of
-from ..project.store import Store
+from ..project.store import ProjectStore
 from ..runtime.engine import Engine
 from ..runtime.jobs import Job, Jobs
 
@@ -28,7 +28,7 @@ MOST_RETRIES = 2
 class Refresher(QObject):
     lines_changed = pyqtSignal()
 
-    def __init__(self, store: Store, engine: Engine, jobs: Jobs) -> None:
+    def __init__(self, store: ProjectStore, engine: Engine, jobs: Jobs) -> None:
         super().__init__()
         self._store, self._engine, self._jobs = store, engine, jobs
         self._result: Result | None = None

@@ -154,7 +154,11 @@ def test_vertices_are_moved_added_and_deleted_and_side_streets_follow(user, imag
 
 def test_split_join_and_reshape(user, imagery):
     user.look_at(0, 0, 200, 200)
-    user.draw((20, 50), (180, 50))
+    user.tool("draw")
+    user.click_map(20, 50)
+    user.click_map(90, 90)
+    user.key(Key.Key_Z, CONTROL)  # takes back the point
+    user.draw((180, 50))
     user.command(Key.Key_S, (100, 50))
     assert sorted(map(vertices, user.own_lines())) == [
         [(20, 50), (100, 50)],

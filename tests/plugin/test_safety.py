@@ -20,7 +20,7 @@ from dpbfn_roads.dpbfn.shared.errors import DpbfnError, OutputError
 from dpbfn_roads.plugin.common import ROOT, profile_folder
 from dpbfn_roads.plugin.gui import prompts
 from dpbfn_roads.plugin.project import folders, models, records, storage
-from dpbfn_roads.plugin.project.store import Store
+from dpbfn_roads.plugin.project.store import ProjectStore
 from dpbfn_roads.plugin.workbench.editor import Draft
 from tests.plugin.driving import pixel_of, place, wait_for
 
@@ -61,7 +61,7 @@ class Window:
 
     def __init__(self, image):
         self.image, self.project, self.errors = image, QgsProject(), []
-        self.store = Store(self.project, lambda: False)
+        self.store = ProjectStore(self.project, lambda: False)
         self.store.failed.connect(self.errors.append)
         self.new()
 
@@ -205,10 +205,36 @@ def test_a_missing_folder_is_named_and_found_when_it_comes_back(windows, tmp_pat
     away = shutil.move(tmp_path / "map_roads", tmp_path / "away/elsewhere")
     window.open(tmp_path / "map.qgz")
     assert "map_roads, with this project's roads, is missing" in str(window.errors[0])
+    with pytest.raises(DpbfnError, match="is missing"):
+        window.paint(300)
     window.project.write()
     shutil.move(away, tmp_path)
     window.open(tmp_path / "map.qgz")
     assert strokes(window.corrections) == [150]
+
+
+def test_a_project_can_start_again_without_its_folder(user, imagery, tmp_path):
+    paint(user, 150)
+    user.project.removeMapLayers([layer.id() for layer in user.layers()])
+    user.save(tmp_path / "map.qgz")
+    user.close_project()
+    shutil.rmtree(tmp_path / "map_roads")
+    user.open(tmp_path / "map.qgz")
+    assert "is missing" in user.messages()[0]
+    user.click(iface.messageBar().currentItem().findChild(QPushButton))
+    paint(user, 300)
+    user.open(user.save(tmp_path / "map.qgz"))
+    assert strokes(user.corrections) == [300]
+
+
+def test_an_unsaved_project_keeps_its_work_when_the_plugin_is_loaded_again(user, result):
+    paint(user, 150)
+    before = user.mask()
+    user.plugin.unload()
+    user.plugin.initGui()
+    user.plugin.open_dock()
+    assert user.result.id == result.id and strokes(user.corrections) == [150]
+    assert (user.mask() == before).all()
 
 
 @pytest.mark.parametrize(
