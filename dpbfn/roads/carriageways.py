@@ -18,7 +18,7 @@ from .smoothing import JUNCTION_REACH
 #: An arm has its own course this far beyond the junction's reach.
 SETTLED_M = 7
 HEADING_M = 15
-SHORTEST_ARM_M = 25
+SHORTEST_ARM_M = 20
 PARALLEL_COSINE = math.cos(math.radians(12))
 #: The two sides of a pinch must point at each other this well, which allows for a curve.
 FACING_COSINE = math.cos(math.radians(20))
@@ -64,8 +64,10 @@ def _courses(leaving: list[tuple[Node, Edge]], clearance: Raster) -> tuple[Array
     reach = JUNCTION_REACH * clearance.at(paths.points[paths.first]) + SETTLED_M
     # Less than half, since there may be a pinch at the other end too.
     cut, every = np.minimum(reach, 0.45 * paths.lengths), np.arange(len(leaving))
-    far = np.maximum(np.minimum(cut + HEADING_M, paths.lengths - cut), cut + 1)
-    return cut, paths.at(every, cut), paths.heading(every, cut, far)
+    # An arm between two close pinches bulges all the way, so its ends give its course.
+    short = paths.lengths < 2 * cut + HEADING_M
+    near, far = np.where(short, (0 * cut, paths.lengths), (cut, cut + HEADING_M))
+    return cut, paths.at(every, cut), paths.heading(every, near, far)
 
 
 def _parallel_pairs(graph: Graph, clearance: Raster) -> list[Pair]:

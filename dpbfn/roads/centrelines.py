@@ -17,7 +17,7 @@ from ..labels import NOT_ROAD, ROAD
 from ..shared.events import Feedback
 from ..shared.levels import CERTAIN, NO_DATA
 from . import bridging, carriageways, cleaning, ends, smoothing, surface, touching, trails
-from .graph import Graph
+from .graph import Edge, Graph
 from .islands import fill_pinholes
 from .lines import pixel_side_m
 from .paths import STATION_M, Paths
@@ -89,7 +89,8 @@ def _vectorise(
     road = fill_pinholes(framed(evidence.mask == ROAD))
     distances_px = cv2.distanceTransform(road, cv2.DIST_L2, cv2.DIST_MASK_5)
     # A mask that is all road has no kerb, and so an infinite clearance.
-    clearance = Raster(np.minimum(distances_px, MARGIN_M / pixel_m) * pixel_m, pixel_m)
+    np.minimum(distances_px, MARGIN_M / pixel_m, out=distances_px)
+    clearance = Raster(np.multiply(distances_px, pixel_m, out=distances_px), pixel_m)
     graph = skeleton_graph(road, pixel_m)
     cleaning.prune(graph, clearance)
     cleaning.merge_junctions(graph, clearance)
@@ -120,6 +121,21 @@ def _framed(values: Array, window: Window, frame: Window, pixel_m: float) -> Ras
     return Raster(cv2.copyMakeBorder(values.view(np.uint8), *rims, cv2.BORDER_REPLICATE), pixel_m)
 
 
+def _parts_in(
+    graph: Graph, window: Window, pixel_m: float
+) -> Iterator[tuple[Edge, Array, tuple[bool, bool]]]:
+    """The parts of edges inside a window, in pixels, and which of their ends are cut."""
+    if not (edges := list(graph)):
+        return
+    lowest, highest = Paths.of([edge.points for edge in edges]).boxes()
+    inner = window.grown(-1)
+    low, high = np.array([(inner.col, inner.row), (inner.right, inner.bottom)]) * pixel_m
+    for edge, whole in zip(edges, ((lowest > low) & (highest < high)).all(1), strict=True):
+        points = edge.points / pixel_m
+        parts = [(points, True, (False, False))] if whole else split_at(points, window)
+        yield from ((edge, part, cut) for part, inside, cut in parts if inside)
+
+
 def _measured(
     graph: Graph,
     window: Window,
@@ -129,13 +145,8 @@ def _measured(
     paved: Raster | None,
 ) -> list[Piece]:
     """The graph and the rasters are those of `frame`."""
-    local, pixel_m = window.shifted(-frame.col, -frame.row), clearance.pixel_m
-    parts = [
-        (edge, points, cut)
-        for edge in graph
-        for points, inside, cut in split_at(edge.points / pixel_m, local)
-        if inside
-    ]
+    pixel_m = clearance.pixel_m
+    parts = list(_parts_in(graph, window.shifted(-frame.col, -frame.row), pixel_m))
     if not parts:
         return []
     lines = Paths.of([points * pixel_m for _, points, _ in parts])

@@ -22,7 +22,6 @@ SHORTEST_NETWORK_M = 25
 #: A line is faint while its confidence is less than this far from the threshold to certainty.
 FAINT_BELOW = 0.6
 LONGEST_FAINT_M = 50
-FAINT_ROUNDS = 3
 #: Two arms that are this straight across a crossing are one road.
 STRAIGHT_COSINE = 0.94
 
@@ -106,17 +105,25 @@ def _crossings(graph: Graph, links: dict[Edge, float]) -> list[Edge]:
 def prune_faint(graph: Graph, probability: Raster, level: int) -> None:
     """Remove short dead ends that barely pass `level`, and bridges that then lead nowhere."""
     sure = level + FAINT_BELOW * (CERTAIN - level)
-    for _ in range(FAINT_ROUNDS):
-        loose = [edge for edge in graph.loose() if edge.length < LONGEST_FAINT_M]
-        if not loose:
-            break
+    if loose := [edge for edge in graph.loose() if edge.length < LONGEST_FAINT_M]:
         stations = Paths.of([edge.points for edge in loose]).resampled(STATION_M)
         for edge in compress(loose, stations.means(probability.at(stations.points)) < sure):
             graph.remove(edge)
-        while dangling := [edge for edge in graph.loose() if edge.bridged]:
-            for edge in dangling:
-                graph.remove(edge)
+    for node in list(graph.at):
+        if _is_hairpin(graph, node):
+            graph.remove(graph.at[node][0])
+    while dangling := [edge for edge in graph.loose() if edge.bridged]:
+        for edge in dangling:
+            graph.remove(edge)
     graph.dissolve()
+
+
+def _is_hairpin(graph: Graph, node: Node) -> bool:
+    """Two bridges came from the same side to a line that is now gone."""
+    if graph.degree(node) != 2 or not all(edge.bridged for edge in graph.at[node]):
+        return False
+    one, other = (np.subtract(edge.other(node), node) for edge in graph.at[node])
+    return bool(one @ other > 0)
 
 
 def drop_specks(graph: Graph, keep: Raster, clearance: Raster) -> None:

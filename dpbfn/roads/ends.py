@@ -16,6 +16,8 @@ HOOK_SHARE = 0.85
 #: Smoothing spreads the bend of a hook this much further.
 BEND_M = 3
 HEADING_M = 10
+#: The tip of a hook lies on the kerb, give or take this much.
+SLACK_M = 2
 #: No-data is sought this many half-widths ahead, which reaches an edge at 15 degrees.
 RUN_ON_FACTOR = 6
 STATIONS = np.linspace(0, 1, 61)
@@ -37,9 +39,13 @@ def straighten(graph: Graph, clearance: Raster, missing: Raster) -> None:
     cut = np.minimum(hook + BEND_M, 0.4 * paths.lengths)
     roots, ahead = paths.at(every, cut), -paths.heading(every, cut, cut + HEADING_M)
     on_road, to_no_data = _run(roots, ahead, cut + RUN_ON_FACTOR * radius, clearance, missing)
-    as_before = ((np.array(tips) - roots) * ahead).sum(1).clip(0, on_road)
-    ends = roots + np.where(to_no_data, on_road, as_before)[:, None] * ahead
-    for number in np.flatnonzero((hook > 0) | to_no_data):
+    to_tip = np.array(tips) - roots
+    forward = (to_tip * ahead).sum(1)
+    ends = roots + np.where(to_no_data, on_road, forward.clip(0, on_road))[:, None] * ahead
+    # A hook stays within its road. An end that goes elsewhere is a narrower road, and is kept.
+    aside = np.hypot(*(to_tip - forward[:, None] * ahead).T)
+    within = np.maximum(aside, np.where(to_no_data, 0, forward - on_road)) < radius + SLACK_M
+    for number in np.flatnonzero(((hook > 0) | to_no_data) & within):
         (edge,) = graph.at[tips[number]]
         if len(kept := edge.beyond(tips[number], cut[number])):
             graph.remove(edge)

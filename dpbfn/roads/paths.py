@@ -91,6 +91,13 @@ class Paths:
         result[self.first], result[self.last] = self.points[self.first], self.points[self.last]
         return Paths(result, self.sizes)
 
+    def boxes(self) -> tuple[Array, Array]:
+        """The lowest and the highest corner of the box around each path."""
+        return (
+            np.minimum.reduceat(self.points, self.first),
+            np.maximum.reduceat(self.points, self.first),
+        )
+
     def means(self, values: Array) -> Array:
         """Of one value a point, for each path."""
         return np.bincount(self.owner, values) / self.sizes

@@ -22,12 +22,11 @@ def clip(graph: Graph, window: Window, pixel_m: float) -> None:
     """Lines that meet just outside a raster end side by side at its edge, and must be joined."""
     if not (edges := list(graph)):
         return
-    paths = Paths.of([edge.points for edge in edges])
+    lowest, highest = Paths.of([edge.points for edge in edges]).boxes()
     # A little inside, so that no later cut along the same edge takes off more.
     low = np.array([window.col, window.row]) * pixel_m
     high = (np.array([window.right, window.bottom]) - 0.002) * pixel_m
-    outside = ((paths.points < low) | (paths.points > high)).any(1)
-    for number in np.unique(paths.owner[outside]):
+    for number in np.flatnonzero(((lowest < low) | (highest > high)).any(1)):
         graph.remove(edge := edges[number])
         for points, inside, _ in split_at(edge.points / pixel_m, window):
             if inside:

@@ -27,10 +27,10 @@ TURN_COST = 0.5
 #: A trail takes this share of each turn, which keeps it from weaving.
 STEERING = 0.7
 #: Below this share of the threshold there is no evidence, and a trail crosses only so much of that.
-WEAK_SHARE, BLIND_M = 0.15, 12
+WEAK_SHARE, BLIND_M = 0.15, 24
 #: A trail's shortfall is its length, less the share of the threshold that it found on the way.
 #: Any may have this much, and earns more for each metre of sure road among the last before it.
-FREE_SHORTFALL_M, EARNED_SHARE, BEHIND_M = 5, 0.8, 60
+FREE_SHORTFALL_M, EARNED_SHARE, BEHIND_M = 11, 0.75, 60
 #: A trail to the side of a road is more often wrong than one to a dead end, and earns less.
 SIDE_SHARE = 0.3
 #: Road is sure this far from the threshold to certainty.
@@ -58,7 +58,8 @@ def follow(
     earned = EARNED_SHARE * _sure_m(behind, probability, level)
     paths, shortfall = _walk(tips, ahead, FREE_SHORTFALL_M + earned, probability, level)
     away = paths.along > ARRIVAL_M + 1
-    on_mask = np.flatnonzero(away & (probability.at(paths.points) >= level))
+    # A step adds no shortfall only on the mask.
+    on_mask = np.flatnonzero(away & (np.diff(shortfall, prepend=0) == 0))
     points = shapely.points(paths.points[on_mask])
     near, line = lines.query_nearest(points, ARRIVAL_M, all_matches=False)
     trail, first = np.unique(paths.owner[on_mask[near]], return_index=True)

@@ -12,6 +12,9 @@ from shapely.affinity import rotate
 from dpbfn.geo.grid import Grid
 from dpbfn.labels.edits import Edits
 from dpbfn.roads.centrelines import INFLUENCE_M
+from dpbfn.roads.cleaning import prune_faint
+from dpbfn.roads.graph import Edge, Graph
+from dpbfn.roads.rasters import Raster
 from dpbfn.roads.source import RoadSource
 from tests.dpbfn.drawn_roads import drawn, network, ragged, through_centre, vectorised
 from tests.dpbfn.support import CRS, TRANSFORM, degrees, write_corrections
@@ -60,6 +63,26 @@ def test_weak_evidence_is_not_followed_across_the_users_paint(tmp_path):
         assert sum(piece.bridged for piece in network(source)[1]) == bridges
 
 
+def test_a_road_that_narrows_and_turns_keeps_its_end():
+    wide, narrow = LineString([(-9, 100), (150, 100)]), LineString([(150, 100), (150, 128)])
+    (line,), _ = vectorised(drawn([wide], 12) | drawn([narrow], 6))
+    assert line.boundary.distance(Point(150, 128)) < 3
+
+
+def test_two_bridges_to_a_pruned_fragment_leave_no_hairpin():
+    graph, level = Graph(), 127
+    for points, bridged in (
+        ([(0, 10), (100, 10)], False),
+        ([(0, 20), (100, 20)], False),
+        ([(100, 10), (120, 15)], True),
+        ([(100, 20), (120, 15)], True),
+        ([(120, 15), (130, 15)], False),
+    ):
+        graph.add(Edge(np.array(points, float), bridged))
+    prune_faint(graph, Raster(np.full((30, 140), level, np.uint8), 1), level)
+    assert [edge.length for edge in graph] == [100, 100]
+
+
 @pytest.mark.parametrize("pixel_m", [1, 0.65])
 @pytest.mark.parametrize(
     "arms", [(0, 90, 180, 270), (20, 140, 260), (35, 125, 215, 305), (10, 190)]
@@ -96,6 +119,15 @@ def test_carriageways_that_touch_stay_two(angle, pixel_m, touching_m, street, ex
     for way in ways:
         middle = shapely.points(shapely.segmentize(way & CENTRE.buffer(60), 2).coords)
         assert shapely.distance(middle, shapely.multilinestrings(lines)).max() < 1.5
+
+
+@pytest.mark.parametrize("apart_m", [35, 45, 70])
+def test_carriageways_that_touch_again_and_again_stay_two(apart_m):
+    main = through_centre(15)
+    ways = [main.offset_curve(side) for side in (-5.5, 5.5)]
+    touches = shapely.buffer(main.interpolate(400 + apart_m * np.arange(-1, 2)), 3)
+    lines, _ = vectorised(drawn([*ways, *touches]))
+    assert len(lines) == 2 and lines[0].distance(lines[1]) > 7
 
 
 @settings(max_examples=15)

@@ -60,7 +60,7 @@ def test_spurs_specks_and_the_holes_of_cars_leave_no_lines():
 
 @pytest.mark.parametrize(
     ("gap_px", "under_it", "bridged"),
-    [(6, 0, True), (40, 80, True), (40, 0, False), (150, 120, False), (6, 255, False)],
+    [(18, 0, True), (40, 80, True), (40, 0, False), (150, 120, False), (6, 255, False)],
 )
 def test_gaps_are_bridged_only_when_short_or_supported(gap_px, under_it, bridged):
     probability = drawn([through_centre(0)])
