@@ -70,7 +70,7 @@ def _check_targets(request: Derive, targets: list[Path]) -> None:
 
 def _write_mask(path: Path, roads: Roads, feedback: Feedback) -> None:
     with open_roads(roads) as source, band_writer(path, source.grid) as write:
-        blocks = list(source.grid.window.blocks(BLOCK_PX))
+        blocks = source.with_data(source.grid.window.blocks(BLOCK_PX))
         for index, block in enumerate(blocks):
             feedback.progress("Writing the mask", index / len(blocks))
             write(block, source.mask(block))

@@ -41,8 +41,7 @@ def network_of(
     source: RoadSource, feedback: Feedback, bridges: bool = True, block_px: int = BLOCK_PX
 ) -> Iterator[list[Piece]]:
     """Finished lines, a row of blocks at a time. Only lines that cross into the next are kept."""
-    whole = source.grid.window
-    blocks = whole.split(block_px)
+    blocks = source.with_data(source.grid.window.split(block_px))
     waiting: list[Piece] = []
     found = enumerate(zip(blocks, _in_threads(source, blocks, bridges), strict=True))
     for bottom, row in groupby(found, key=lambda item: item[1][0].bottom):
@@ -50,7 +49,7 @@ def network_of(
             feedback.progress("Drawing centrelines", done / len(blocks))
             yield [piece for piece in pieces if not any(piece.cut)]
             waiting += [piece for piece in pieces if any(piece.cut)]
-        frontier = bottom - 0.01 if bottom < whole.bottom else np.inf
+        frontier = bottom - 0.01 if bottom < blocks[-1].bottom else np.inf
         joined = join(waiting, lambda place, frontier=frontier: place[1] > frontier)  # type: ignore[misc]
         waiting = [piece for piece in joined if any(piece.cut)]
         yield [piece for piece in joined if not any(piece.cut)]

@@ -35,7 +35,7 @@ def outlines(chosen: Array, window: Window) -> Array:
 def write_polygons(path: Path, source: RoadSource, feedback: Feedback) -> None:
     grid, pixel_m = source.grid, pixel_side_m(source.grid)
     writer = FeatureWriter(path, POLYGONS_LAYER, "Polygon", {"area_m2": float}, grid.crs)
-    blocks = list(grid.window.blocks(POLYGON_PX))
+    blocks = source.with_data(grid.window.blocks(POLYGON_PX))
     for index, block in enumerate(blocks):
         feedback.progress("Drawing polygons", index / len(blocks))
         around = block.grown(math.ceil(CONTEXT_M / pixel_m)).clipped(grid.window)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property, partial
 from pathlib import Path
@@ -79,9 +79,11 @@ class RoadSource(MaskMaker):
         threshold: float,
         read_probability: Read,
         read_surface: Read | None = None,
+        is_stored: Callable[[Window], bool] = lambda _: True,
     ) -> None:
         super().__init__(edits, threshold)
         self.read_probability, self.read_surface = read_probability, read_surface
+        self._is_stored = is_stored
 
     @classmethod
     def of_array(cls, grid: Grid, probability: Array, threshold: float = 0.5) -> RoadSource:
@@ -91,6 +93,10 @@ class RoadSource(MaskMaker):
         """A source that is right only near a shape on the map, and reads no edits elsewhere."""
         edits = self.edits.around(near)
         return RoadSource(edits, self.threshold, self.read_probability, self.read_surface)
+
+    def with_data(self, blocks: Iterable[Window]) -> list[Window]:
+        """Without those in the gaps of a vast raster, which may be most of it."""
+        return [one for one in blocks if self._is_stored(one.grown(1).clipped(self.grid.window))]
 
     def read(self, window: Window) -> Evidence:
         """For finding lines."""
@@ -138,9 +144,20 @@ def open_roads(roads: Roads) -> Iterator[RoadSource]:
         stored = float(dataset.tags().get(THRESHOLD_TAG, 0.5))
         threshold = stored if roads.threshold is None else roads.threshold
         edits = Edits(grid_of(dataset, path), roads.corrections, roads.user_lines)
-        yield RoadSource(edits, threshold, partial(_read, dataset, path), read_surface)
+        read = partial(_read, dataset, path)
+        yield RoadSource(edits, threshold, read, read_surface, partial(_is_stored, dataset))
 
 
 def _read(dataset: Any, path: str, window: Window) -> Array:
     with reading(path):
         return dataset.read(1, window=window.ranges)
+
+
+def _is_stored(dataset: Any, window: Window) -> bool:
+    """A sparse GeoTIFF has no offset for a tile that was never written."""
+    height, width = dataset.block_shapes[0]
+    return dataset.driver != "GTiff" or any(
+        dataset.get_tag_item(f"BLOCK_OFFSET_{col}_{row}", "TIFF", bidx=1)
+        for row in range(window.row // height, (window.bottom - 1) // height + 1)
+        for col in range(window.col // width, (window.right - 1) // width + 1)
+    )

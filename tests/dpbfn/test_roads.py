@@ -7,8 +7,14 @@ from shapely import LineString, Point
 
 from dpbfn import jobs, sample
 from dpbfn.geo import ground
+from dpbfn.geo.grid import Window
+from dpbfn.geo.vectors import read_features
+from dpbfn.imagery.writing import band_writer
 from dpbfn.inputs import Lines
+from dpbfn.roads import source as source_module
+from dpbfn.roads.source import open_roads
 from dpbfn.shared.comparing import Compare
+from dpbfn.shared.editing import Derive, Roads
 from tests.dpbfn.drawn_roads import drawn, ragged, scores, through_centre, vectorised
 from tests.dpbfn.support import degrees, on_map, read_lines, write_vector
 
@@ -163,3 +169,17 @@ def test_comparing_sorts_lines_into_matched_new_and_not_seen(result, tmp_path):
         (0.404, 0.596, 0.25), abs=0.001
     )
     assert sorted(read_lines(totals.output)[1]["status"]) == ["matched", "new", "new", "not seen"]
+
+
+def test_the_gaps_of_a_vast_result_are_not_read(result, tmp_path, monkeypatch):
+    with open_roads(Roads(result.probability)) as small:
+        grid, probability = small.grid, small.read_probability(small.grid.window)
+    vast, places = grid.cut(Window(0, 0, 33_000, 33_000)), (0, 20_300)
+    with band_writer(path := tmp_path / "probability.tif", vast, fraction=True) as write:
+        for place in places:
+            write(grid.window.shifted(place, place), probability)
+    read, windows = source_module._read, []
+    monkeypatch.setattr(source_module, "_read", lambda *a: windows.append(a[-1]) or read(*a))
+    jobs.run(Derive(Roads(str(path)), centrelines=str(tmp_path / "lines.gpkg")))
+    length_m = read_features(str(tmp_path / "lines.gpkg")).fields["length_m"].sum()
+    assert length_m == pytest.approx(2000 * result.length_km, rel=0.03) and len(windows) < 12
