@@ -24,20 +24,24 @@ EVIDENT_M = 8
 DRAWN_SHARE = 5 / 8
 
 
-def old_layer(source: Path, target: Path, shift_m: float = 6, missing: float = 0.2) -> Path:
+def moved(geometries: np.ndarray, shift_m: float = 6) -> np.ndarray:
+    return shapely.transform(geometries, lambda xy: xy + shift_m * np.array([0.8, 0.6]))
+
+
+def old_layer(
+    source: Path, target: Path, missing: float = 0.2, seed: int = 0, main_only: bool = False
+) -> Path:
     """All the ways of a layer in metres, moved, less whole streets. Unnamed ways are one each."""
     roads = read_roads(Labels(str(source)), all_fields=True)
     names = [name or str(number) for number, name in enumerate(roads.fields["name"])]
     street = np.unique(names, return_inverse=True)[1]
     is_road = roads.meanings == ROAD
     lengths = np.bincount(street, shapely.length(roads.geometries) * is_road)
-    order = np.random.default_rng(0).permutation(len(lengths))
+    order = np.random.default_rng(seed).permutation(len(lengths))
     removed = order[lengths[order].cumsum() <= missing * lengths.sum()]
-    keep = ~(np.isin(street, removed) & is_road)
-    moved = shapely.transform(
-        roads.geometries[keep], lambda xy: xy + shift_m * np.array([0.8, 0.6])
-    )
-    _write(target, moved, roads.crs, **{name: one[keep] for name, one in roads.fields.items()})
+    keep = ~(np.isin(street, removed) & is_road) & (is_road | (not main_only))
+    fields = {name: one[keep] for name, one in roads.fields.items()}
+    _write(target, moved(roads.geometries[keep]), roads.crs, **fields)
     return target
 
 

@@ -1,6 +1,6 @@
 """DPBFN Roads: maps roads from aerial and satellite imagery.
 
-Importing this package is instant: `extract`, `train`, `evaluate` and `load_model` bring in their
+Importing this package is instant: its functions, such as `extract`, bring in their
 libraries on first use.
 """
 
@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 from .shared.errors import DpbfnError
 
 if TYPE_CHECKING:
-    from .api import evaluate, extract, load_model, train
+    from .api import evaluate, extract, load_model, train, update
 
 __version__ = "0.2.0"
-__all__ = ["DpbfnError", "__version__", "evaluate", "extract", "load_model", "train"]
+__all__ = ["DpbfnError", "__version__", "evaluate", "extract", "load_model", "train", "update"]
 
 
 def __getattr__(name: str) -> Any:

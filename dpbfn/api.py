@@ -12,6 +12,7 @@ from .shared.description import BUNDLED
 from .shared.errors import InputError
 from .shared.events import Event, Feedback
 from .shared.results import Evaluation, Extraction, Training
+from .shared.updating import Update, Updated
 
 if TYPE_CHECKING:
     from .model.file import Model
@@ -33,6 +34,11 @@ class ExtractOptions(_Options, total=False):
     extends: str | None
     blank: bool
     resume_dir: str | None
+
+
+class UpdateOptions(_Options, total=False):
+    learn: bool
+    merged: bool
 
 
 class TrainOptions(_Options, total=False):
@@ -79,6 +85,33 @@ def extract(
         area=Area(area) if isinstance(area, str) else area,
         corrections=_text(corrections),
         roads=roads if roads is None or isinstance(roads, Lines) else Lines(os.fspath(roads)),
+        **options,
+    )
+    return jobs.run(request, Feedback(on_event))
+
+
+def update(
+    image: PathLike | Imagery,
+    roads: PathLike | Lines,
+    output_dir: PathLike,
+    *,
+    model: PathLike | Model | None = None,
+    area: str | Area | None = None,
+    pixel_size_m: float | None = None,
+    corrections: PathLike | None = None,
+    on_event: Listener | None = None,
+    **options: Unpack[UpdateOptions],
+) -> Updated:
+    """Write update.gpkg: the streets that `roads` lacks, what was not seen, and a merged copy."""
+    if not isinstance(image, Imagery):
+        image = Imagery(os.fspath(image), pixel_size_m=pixel_size_m)
+    request = Update(
+        image,
+        roads if isinstance(roads, Lines) else Lines(os.fspath(roads)),
+        os.fspath(output_dir),
+        _model(model),
+        area=Area(area) if isinstance(area, str) else area,
+        corrections=_text(corrections),
         **options,
     )
     return jobs.run(request, Feedback(on_event))

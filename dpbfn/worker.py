@@ -14,7 +14,7 @@ from . import (
     jobs,
     requests,  # noqa: F401 (a request is known once it is imported)
 )
-from .shared import classes, comparing, editing, health, protocol  # noqa: F401
+from .shared import classes, comparing, editing, health, protocol, updating  # noqa: F401
 from .shared.errors import DpbfnError, EngineError
 from .shared.events import Feedback
 from .shared.operation import Request

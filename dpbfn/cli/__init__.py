@@ -7,10 +7,17 @@ import typer
 from typer import Option
 
 from .. import __version__
-from . import evaluate, extract, model, train
+from . import evaluate, extract, model, train, update
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (extract.extract, train.train, evaluate.evaluate, model.explain, model.export_onnx):
+for command in (
+    extract.extract,
+    update.update,
+    train.train,
+    evaluate.evaluate,
+    model.explain,
+    model.export_onnx,
+):
     app.command()(command)
 
 

@@ -11,8 +11,10 @@ import numpy as np
 
 from .grid import Array
 
-#: A date is held as ISO text, and written as a date. A date with a time is text in both.
+#: A date is held as ISO text, and written as a date. `type_of` makes a date with a time text.
 DATE = "datetime64[D]"
+#: For a copy of a layer, in which a date with a time must stay one. It is held as ISO text too.
+DATE_TIME = "datetime64[ms]"
 
 
 def type_of(dtype: str) -> Any:

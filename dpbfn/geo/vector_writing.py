@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from pyogrio.errors import DataSourceError
 
 from ..shared.errors import OutputError
 from . import ground
-from .columns import unused_name
+from .columns import DATE_TIME, unused_name
 from .grid import Array
 from .vector_paths import for_pyogrio
 
@@ -50,9 +51,19 @@ class FeatureWriter:
     BATCH = 20_000
 
     def __init__(
-        self, path: Path, layer: str, kind: str, fields: Mapping[str, Any], crs: str | None
+        self,
+        path: Path,
+        layer: str,
+        kind: str,
+        fields: Mapping[str, Any],
+        crs: str | None,
+        key: str | None = None,
     ) -> None:
-        """`fields` maps names to numpy types. A value of None is null."""
+        """`fields` maps names to numpy types. A value of None is null.
+
+        `key` is the field, if any, that is to be a GeoPackage's primary key.
+        """
+        self._key = key or unused_name("fid", fields)
         self._path, self._layer, self._kind, self._fields = path, layer, kind, fields
         self._driver, self._source_crs = driver_for(path), crs
         # GeoJSON is longitude and latitude by definition.
@@ -72,12 +83,14 @@ class FeatureWriter:
 
     def _flush(self) -> None:
         geometries = np.array([row[0] for row in self._rows], object)
-        columns, nulls = [], []
+        columns, nulls, zones = [], [], {}
         for index, (name, kind) in enumerate(self._fields.items(), 1):
             values = [row[index] for row in self._rows]
             nulls.append(np.array([value is None for value in values], bool))
             if kind in (int, bool):
                 values = [value or 0 for value in values]
+            elif kind == DATE_TIME:
+                values, zones[name] = _times_and_zones(values)
             elif kind is object and self._driver == SHAPEFILE:
                 self._refuse_long_text(name, values)
             columns.append(np.array(values, kind))
@@ -89,6 +102,7 @@ class FeatureWriter:
                 columns,
                 self._names(),
                 field_mask=nulls,
+                gdal_tz_offsets=zones,
                 layer=self._layer,
                 driver=self._driver,
                 geometry_type=self._kind,
@@ -109,8 +123,9 @@ class FeatureWriter:
 
     def _options(self) -> dict[str, Any]:
         if self._driver == "GPKG":
+            own = {"FID": self._key, "GEOMETRY_NAME": unused_name("geom", self._fields)}
             # QGIS 3.40's GDAL may predate GeoPackage 1.4, and warns of it.
-            return {"dataset_options": {"VERSION": "1.3"}}
+            return {"dataset_options": {"VERSION": "1.3"}, "layer_options": own}
         if self._driver == SHAPEFILE:
             return {"encoding": "UTF-8"}
         # GDAL would write text that looks like JSON as JSON.
@@ -126,3 +141,11 @@ class FeatureWriter:
                 f"The field {name} holds more text than a Shapefile can ({SHAPEFILE_TEXT_BYTES} "
                 "bytes). Shorten the text, or export to a GeoPackage."
             )
+
+
+def _times_and_zones(texts: Sequence[str | None]) -> tuple[list[datetime | None], Array]:
+    """GDAL's code for a time zone is 0 if it is unknown, and else 100 plus its quarter hours."""
+    times = [datetime.fromisoformat(text) if text else None for text in texts]
+    offsets = [time.utcoffset() if time else None for time in times]
+    zones = [0 if one is None else 100 + one // timedelta(minutes=15) for one in offsets]
+    return [time and time.replace(tzinfo=None) for time in times], np.array(zones)

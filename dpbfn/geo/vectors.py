@@ -48,16 +48,22 @@ def read_features(
 
 def read_layer(path: str, label: str, layer: str, **options: Any) -> tuple[Features, int]:
     """The features with a usable geometry, and the number of others. `options` are pyogrio's."""
-    with _reading(path, label) as source:
-        meta, ids, wkb, values = pyogrio.raw.read(
-            source, layer=layer, force_2d=True, return_fids=True, **options, **_open_options(path)
-        )
-        geometries = shapely.from_wkb(wkb, on_invalid="fix")
+    ids, geometries, fields, crs = read_as_stored(path, label, layer, force_2d=True, **options)
     keep = ~(shapely.is_missing(geometries) | shapely.is_empty(geometries))
     xy, owner = shapely.get_coordinates(geometries, return_index=True)
     keep[owner[~np.isfinite(xy).all(1)]] = False
-    fields = {name: column[keep] for name, column in zip(meta["fields"], values, strict=True)}
-    return Features(ids[keep], geometries[keep], fields, meta["crs"]), int((~keep).sum())
+    fields = {name: column[keep] for name, column in fields.items()}
+    return Features(ids[keep], geometries[keep], fields, crs), int((~keep).sum())
+
+
+def read_as_stored(path: str, label: str, layer: str, **options: Any) -> Features:
+    """With their heights, and with the features that have no geometry."""
+    with _reading(path, label) as source:
+        meta, ids, wkb, values = pyogrio.raw.read(
+            source, layer=layer, return_fids=True, **options, **_open_options(path)
+        )
+        geometries = shapely.from_wkb(wkb, on_invalid="fix")
+    return Features(ids, geometries, dict(zip(meta["fields"], values, strict=True)), meta["crs"])
 
 
 def layer_info(path: str, label: str, layer: str, **options: Any) -> dict[str, Any]:

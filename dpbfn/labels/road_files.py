@@ -41,7 +41,7 @@ class RoadFeatures:
 
     def on(self, grid: Grid) -> Array:
         """The geometries in a grid's CRS, and in its range of longitudes."""
-        return _on(grid, self.geometries, self.crs)
+        return on_grid(grid, self.geometries, self.crs)
 
 
 def read_roads(
@@ -58,7 +58,9 @@ def read_roads(
     reach = near and near.cut(near.window.grown(round(NEAR_M / min(near.pixel_m))))
     is_small = os.path.isfile(path) and os.path.getsize(path) <= SMALL_BYTES
     mask = None if reach is None or is_small else _box_of(reach, crs)
-    features, malformed = vectors.read_layer(path, label, layer, columns=columns, mask=mask)
+    features, malformed = vectors.read_layer(
+        path, label, layer, columns=columns, mask=mask, datetime_as_string=True
+    )
     geometries, keep, misses = features.geometries, np.ones(len(features.ids), bool), False
     if mask is None and malformed and not len(geometries):
         raise InputError(
@@ -67,7 +69,7 @@ def read_roads(
     if mask is None and len(geometries) and not shapely.get_dimensions(geometries).any():
         raise InputError(f"{label} holds only points. Choose road lines or polygons.")
     if near is not None and reach is not None:
-        placed = _on(near, geometries, crs)
+        placed = on_grid(near, geometries, crs)
         keep = _touching(placed, reach)
         # A copy of a QGIS layer is only a part of it, and QGIS has checked the whole.
         if not (_touching(placed[keep], near).any() or FEATURE_ID_FIELD in features.fields):
@@ -79,7 +81,7 @@ def read_roads(
     return RoadFeatures(ids, geometries[keep], fields, crs, *by_class, malformed, misses)
 
 
-def _on(grid: Grid, geometries: Array, crs: str | None) -> Array:
+def on_grid(grid: Grid, geometries: Array, crs: str | None) -> Array:
     moved = ground.reproject(geometries, crs, grid.crs)
     return longitudes.moved_near(moved, grid.crs, longitudes.centre_of(grid).x)
 

@@ -82,7 +82,7 @@ def user_lines(geometries: Array, fields: dict[str, Array], types: dict[str, Any
     ours[layout.WIDTH] = [
         widths.width_m(text_of(one)) or DEFAULT_WIDTH_M for one in take(layout.WIDTH)
     ]
-    ours[layout.LEVEL] = _levels(fields, count)
+    ours[layout.LEVEL] = levels_of(fields, count)
     if all(
         value is None or _whole(value) is not None
         for value in table.get(names.get(layout.LEVEL, ""), ())
@@ -128,7 +128,7 @@ def _free_names(names: Iterable[str]) -> dict[str, str]:
     return free
 
 
-def _levels(fields: dict[str, Array], count: int) -> list[int]:
+def levels_of(fields: dict[str, Array], count: int) -> list[int]:
     """`level`; or else OpenStreetMap's `layer`; or else 1 for a bridge and -1 for a tunnel."""
 
     def column(name: str) -> Sequence[Any]:

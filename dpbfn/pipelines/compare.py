@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +11,18 @@ import shapely
 
 from ..geo import ground
 from ..geo.grid import Array, Grid
-from ..geo.vector_writing import FeatureWriter, driver_for, refuse_other_layers
+from ..geo.vector_writing import driver_for, refuse_other_layers
 from ..imagery.opening import grid_of, open_raster, reading
 from ..inputs import Lines
-from ..labels import NOT_ROAD
-from ..labels.road_files import read_roads
-from ..roads.matching import classified
+from ..labels.road_files import RoadFeatures
+from ..labels.user_lines import single_lines
+from ..roads.lines import Rows
+from ..roads.matching import NONE, Stretch, stretches
 from ..roads.polygons import outlines
-from ..shared.comparing import MATCHED, NEW, NOT_SEEN, Compare, Comparison
+from ..roads.updating import writing
+from ..roads.updating.layer import RoadLayer, Schema, read_lines
+from ..shared.comparing import MATCHED, NEW, NOT_SEEN, STATUS, Compare, Comparison
+from ..shared.editing import LENGTH
 from ..shared.errors import InputError, OutputError
 from ..shared.events import Feedback
 from ..shared.outputs import COMPARISON_LAYER
@@ -38,66 +43,74 @@ def compare(request: Compare, feedback: Feedback) -> Comparison:
     if not request.overwrite:
         refuse_existing(output)
     refuse_other_layers(output, COMPARISON_LAYER)
-    (found, crs), (existing, existing_crs) = _lines(request.found), _lines(request.existing)
-    seen = _coverage(request.coverage, crs) if request.coverage else None
-    if seen is None and len(found) == 0:
+    features, existing_features = _features(request.found), _features(request.existing)
+    crs = str(features.crs)
+    seen = coverage(request.coverage, crs) if request.coverage else None
+    if seen is None and not len(features.ids):
         raise InputError(f"{request.found.label} holds no lines to compare.")
-    seen = shapely.box(*shapely.total_bounds(found)) if seen is None else seen
+    seen = shapely.box(*shapely.total_bounds(features.geometries)) if seen is None else seen
     plane = ground.local_crs(crs, *seen.envelope.centroid.coords[0])
     seen = ground.reproject(shapely.segmentize(seen, seen.length / 256), crs, plane)
     seen = shapely.make_valid(seen if request.coverage else seen.buffer(tolerance_m))
-    found = ground.reproject(found, crs, plane)
-    existing = _inside(ground.reproject(existing, existing_crs, plane), seen.buffer(tolerance_m))
+    found, existing = (
+        RoadLayer(Schema(source), read, partial(ground.reproject, source=read.crs, target=plane))
+        for source, read in ((request.found, features), (request.existing, existing_features))
+    )
+    fields = writing.Fields({STATUS: object, LENGTH: float})
+    fields.include(found, "found_")
+    fields.include(existing, "existing_")
 
-    paths: dict[str, list[Array]] = {MATCHED: [], NEW: [], NOT_SEEN: []}
-    for points, near in classified(found, existing, tolerance_m):
+    def rows(status: str, group: list[Stretch], *sides: tuple[RoadLayer, list[int]]) -> Rows:
         feedback.check()
-        paths[MATCHED if near else NEW].append(points)
+        values = (fields.values(layer, lines) for layer, lines in sides)
+        paths = writing.path_rows([one.points for one in group])
+        return writing.with_values(paths, [{STATUS: status}] * len(group), *values)
+
+    roads = np.flatnonzero(found.is_road)
+    near, owner = _inside(existing, seen.buffer(tolerance_m))
+    compared = list(stretches(found.lines[roads], near, tolerance_m))
+    matched, new = ([one for one in compared if (one.other == NONE) == no] for no in (False, True))
     feedback.progress("Comparing", 0.5)
-    for points, near in classified(_inside(existing, seen), found, tolerance_m):
-        feedback.check()
-        paths[NOT_SEEN] += [] if near else [points]
-
-    totals_km = []
-    with staged_file(output) as partial:
-        fields = {"status": object, "length_m": float}
-        writer = FeatureWriter(partial, COMPARISON_LAYER, "LineString", fields, crs)
-        for status, group in paths.items():
-            lines = shapely.simplify(
-                np.array([shapely.linestrings(p) for p in group], object), 0.01
-            )
-            lengths = ground.lengths_m(lines, plane)
-            writer.add(ground.reproject(lines, plane, crs), [status] * len(group), lengths.round(2))
-            totals_km.append(float(lengths.sum() / 1000))
-        writer.close()
-    return Comparison(str(output), *totals_km)
-
-
-def _lines(layer: Lines) -> tuple[Array, str]:
-    features = read_roads(layer)
-    crs = features.crs
-    if crs is None or not ground.on_earth(crs):
-        raise InputError(f"{layer.label} has no CRS, so it cannot be compared. Assign it one.")
-    if len(features.geometries) and not len(_line_parts(features.geometries)):
-        raise InputError(f"{layer.label} holds no lines. Choose a layer of road centrelines.")
-    return _line_parts(features.geometries[features.meanings != NOT_ROAD]), crs
+    inside, inside_owner = _inside(existing, seen)
+    missed = [
+        one for one in stretches(inside, found.lines[roads], tolerance_m) if one.other == NONE
+    ]
+    groups = [
+        rows(
+            MATCHED,
+            matched,
+            (found, [roads[one.line] for one in matched]),
+            (existing, [owner[one.other] for one in matched]),
+        ),
+        rows(NEW, new, (found, [roads[one.line] for one in new])),
+        rows(NOT_SEEN, missed, (existing, [inside_owner[one.line] for one in missed])),
+    ]
+    every = Rows.of(*groups)
+    every = Rows(ground.reproject(every.lines, plane, crs), every.values)
+    with staged_file(output) as staging:
+        writing.write_rows(staging, COMPARISON_LAYER, every, fields.types, crs)
+    return Comparison(str(output), *(float(one.column(LENGTH).sum() / 1000) for one in groups))
 
 
-def _line_parts(geometries: Array) -> Array:
-    parts = shapely.get_parts(shapely.get_parts(geometries))
-    return parts[(shapely.get_dimensions(parts) == 1) & (shapely.length(parts) > 0)]
+def _features(source: Lines) -> RoadFeatures:
+    features = read_lines(source)
+    if not ground.on_earth(features.crs):
+        raise InputError(f"{source.label} has no CRS, so it cannot be compared. Assign it one.")
+    return features
 
 
-def _inside(lines: Array, region: Any) -> Array:
-    lines = lines[np.isfinite(shapely.bounds(lines)).all(1)]
+def _inside(layer: RoadLayer, region: Any) -> tuple[Array, Array]:
+    """The parts of its roads in a region, and the line that each is from."""
     shapely.prepare(region)
-    lines = lines[shapely.intersects(region, lines)]
+    chosen = np.flatnonzero(layer.is_road & shapely.intersects(region, layer.lines))
+    lines = layer.lines[chosen]
     crossing = ~shapely.contains(region, lines)
     lines[crossing] = shapely.intersection(lines[crossing], region)
-    return _line_parts(lines)
+    parts, owner = single_lines(lines)
+    return parts, chosen[owner]
 
 
-def _coverage(path: str, crs: str) -> Any:
+def coverage(path: str, crs: str) -> Any:
     with open_raster(path, path) as dataset, reading(path):
         whole = grid_of(dataset, path)
         grid: Grid = whole.resized(min(whole.width, COVERAGE_PX), min(whole.height, COVERAGE_PX))

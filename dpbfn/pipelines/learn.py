@@ -28,6 +28,7 @@ def learn_from_lines(
     feedback: Feedback,
     device: str = "auto",
     seconds: float = 45,
+    corrections: str | None = None,
 ) -> Training | None:
     """Write a model to `output` that knows what this layer calls a road, whatever its offset.
 
@@ -38,7 +39,7 @@ def learn_from_lines(
     labels = Labels(
         lines.path, lines.crs, name=lines.name, layer=lines.layer, classes=lines.classes
     )
-    datasets = (Dataset(pairs=(Pair(imagery, labels, area),)),)
+    datasets = (Dataset(pairs=(Pair(imagery, labels, area, corrections),)),)
     request = Train(datasets, str(output), start, seconds / 60, device=device, overwrite=True)
     limits = Limits(max(seconds - FINISHING_S, seconds / 2), MOST_KM2, LEAST_LINES_KM)
     try:

@@ -7,7 +7,8 @@ from typing import Optional
 from ..inputs import Lines
 from .operation import Request, folders_of
 
-#: The `status` of a compared line.
+#: The field that says what became of a compared line, and its values.
+STATUS = "status"
 MATCHED, NEW, NOT_SEEN = "matched", "new", "not seen"
 
 
