@@ -30,6 +30,7 @@ AREA = Setting("area", "view")
 CENTRELINES = Setting("centrelines", True)
 POLYGONS = Setting("polygons", False)
 BEST_QUALITY = Setting("best_quality", False)
+LEARNING = Setting("learning", "always")
 DOCK_IS_OPEN = Setting("dock_is_open", False)
 MINUTES = Setting("minutes", 3.0)
 

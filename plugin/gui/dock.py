@@ -23,7 +23,7 @@ class Dock(QgsDockWidget):
         self.setObjectName("DpbfnRoadsDock")
         self.bench = bench = desk.bench
         self.setup = SetupPanel(bench)
-        self.extract = ExtractPanel(bench)
+        self.extract = ExtractPanel(desk)
         self.edit = EditPanel(desk)
         self.train = TrainPanel(bench)
         links = widgets.row(

@@ -20,20 +20,22 @@ from ..project import models
 from ..project.records import Result
 from ..runtime.engine import interpreter
 from ..runtime.jobs import Job
-from ..workbench.bench import Workbench
+from ..workbench.desk import Desk
 from ..workbench.extractor import Extractor
 from . import prompts, widgets
 from .consent import source_of
 from .model_picker import ModelPicker
 from .result_panel import ResultPanel
+from .update_panel import UpdatePanel
 
 VIEW, WHOLE, POLYGONS = "view", "whole", "polygons"
 
 
 class ExtractPanel(QGroupBox):
-    def __init__(self, bench: Workbench) -> None:
+    def __init__(self, desk: Desk) -> None:
         super().__init__(tr("1. Extract"))
-        self._bench, self.extractor = bench, Extractor(bench)
+        self._bench = bench = desk.bench
+        self.extractor = Extractor(bench)
         self._picked_id = ""
         self.imagery = widgets.layer_choices(
             Qgis.LayerFilter.RasterLayer,
@@ -59,6 +61,7 @@ class ExtractPanel(QGroupBox):
         )
         self.progress, self.status = widgets.JobBar(), widgets.plain_label()
         self.result = ResultPanel(bench, bench.on_click(self._extend))
+        self.updating = UpdatePanel(desk, self._chosen_area, lambda: self.models.model)
         self._lay_out()
 
         # The legend sends bursts of signals while it changes, some before it is consistent.
@@ -76,6 +79,7 @@ class ExtractPanel(QGroupBox):
         self.area.currentIndexChanged.connect(self._show_state)
         self.area.activated.connect(lambda: settings.AREA.set(self.area.currentData()))
         self.extractor.started.connect(self._on_started)
+        self.updating.started.connect(self._on_started)
         self.extractor.extracted.connect(self._on_extracted)
         bench.engine_changed.connect(self.warm_up)
         bench.models_changed.connect(self.warm_up)
@@ -89,6 +93,7 @@ class ExtractPanel(QGroupBox):
         for signal in self._links:
             signal.disconnect(self._follow_soon)
         self.extractor.close()
+        self.updating.close_down()
 
     def warm_up(self, *_: object) -> None:
         """Load the model now, so that the first click need not wait for it."""
@@ -110,12 +115,15 @@ class ExtractPanel(QGroupBox):
             ),
         ):
             options.addRow(widgets.remembered(text, tip, setting))
+        options.addRow(tr("Learning"), self.updating.learning)
         layout = widgets.form(self)
         layout.addRow(tr("Imagery"), self.imagery)
         layout.addRow(tr("Area"), self.area)
         layout.addRow(self._polygon_row)
         layout.addRow(tr("Model"), self.models)
-        for widget in (more, self.button, self.progress, self.status, self.result):
+        layout.addRow(self.updating.roads_label, self.updating.roads)
+        buttons = widgets.row(self.button, self.updating.button)
+        for widget in (more, buttons, self.progress, self.status, self.updating, self.result):
             layout.addRow(widget)
 
     def _follow_soon(self, *_: object) -> None:
@@ -130,6 +138,7 @@ class ExtractPanel(QGroupBox):
         project = QgsProject.instance()
         for combo in (self.imagery, self.polygons):
             widgets.leave_out_own_layers(combo)
+        self.updating.follow_legend()
         layer = (
             project.mapLayer(self._picked_id) or topmost_visible(project) or self.imagery.layer(0)
         )
@@ -196,9 +205,9 @@ class ExtractPanel(QGroupBox):
 
     def _show_state(self, *_: object) -> None:
         has_engine, has_imagery = interpreter() is not None, self._bench.imagery is not None
-        ready = has_engine and has_imagery and self.extractor.job is None
-        self.button.setEnabled(ready)
-        self.result.extend.setEnabled(ready)
+        is_idle = self.extractor.job is None and self.updating.updater.job is None
+        for button in (self.button, self.updating.button, self.result.extend):
+            button.setEnabled(has_engine and has_imagery and is_idle)
         self._polygon_row.setVisible(self.area.currentData() == POLYGONS)
         if not has_engine:
             text = tr("Set up the engine first.")
@@ -211,4 +220,4 @@ class ExtractPanel(QGroupBox):
             if bands := self._bands.get(self._bench.needs_imagery().id()):
                 text += f"\n{bands}."
         self.status.setText(text.strip())
-        self.status.setVisible(self.extractor.job is None)
+        self.status.setVisible(is_idle)

@@ -87,6 +87,14 @@ def comparison(layer: QgsVectorLayer) -> None:
     categorise(layer, "status", kinds)
 
 
+def new_streets(layer: QgsVectorLayer) -> None:
+    layer.setRenderer(QgsSingleSymbolRenderer(line(CORRECTED_COLOUR, width_mm=0.8)))
+
+
+def not_seen(layer: QgsVectorLayer) -> None:
+    layer.setRenderer(QgsSingleSymbolRenderer(line(REMOVED_COLOUR, width_mm=0.8)))
+
+
 def polygons(layer: QgsVectorLayer) -> None:
     layer.setRenderer(QgsSingleSymbolRenderer(fill(ROAD_COLOUR)))
     layer.setOpacity(OPACITY)

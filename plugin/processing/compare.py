@@ -37,7 +37,8 @@ class CompareRoads(Algorithm):
             "Compares found roads with a road layer that you have, in any CRS.\n"
             "Each stretch comes out as matched, new (found, but not in your layer) or not seen "
             "(in your layer, but not found). Only ground that was looked at can be not seen: the "
-            "result's mask or probability raster if you give it, or else the found roads' extent."
+            "result's mask or probability raster if you give it, or else the found roads' extent. "
+            "Each stretch keeps the fields of the lines that it comes from."
         )
 
     def initAlgorithm(self, config: object = None) -> None:
@@ -69,7 +70,7 @@ class CompareRoads(Algorithm):
     def run_job(self, values: Values, context: QgsProcessingContext, feedback: Feedback) -> Values:
         with scratch_folder() as scratch:
             found, existing = (
-                source.lines(Path(scratch, f"{name}.gpkg"), feedback)
+                source.lines(Path(scratch, f"{name}.gpkg"), feedback, all_fields=True)
                 for name, source in self._sources.items()
             )
             path, tolerance_m = (

@@ -30,15 +30,24 @@ def fill_sink(
     context: QgsProcessingContext,
     package: Path,
     table: str,
+    with_key: bool = True,
 ) -> str:
     """Copy one of the engine's layers to wherever, and in whatever format, the user chose."""
     with opened_vector(package, table) as layer:
+        fields = layer.fields()
+        if not with_key:
+            fields.remove(0)
         sink, target = algorithm.parameterAsSink(
-            values, name, context, layer.fields(), layer.wkbType(), layer.crs()
+            values, name, context, fields, layer.wkbType(), layer.crs()
         )
-        fast = QgsFeatureSink.Flag.FastInsert
-        if sink is None or not sink.addFeatures(layer.getFeatures(), fast):
-            raise InputError(algorithm.invalidSinkError(values, name))
+        refusal = InputError(algorithm.invalidSinkError(values, name))
+        if sink is None:
+            raise refusal
+        for feature in layer.getFeatures():
+            if not with_key:
+                feature.deleteAttribute(0)
+            if not sink.addFeature(feature, QgsFeatureSink.Flag.FastInsert):
+                raise refusal
     return target
 
 

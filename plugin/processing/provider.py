@@ -12,6 +12,7 @@ from .evaluate import EvaluateRoads
 from .export import ExportLabels
 from .extract import ExtractRoads
 from .train import TrainModel
+from .update import UpdateRoads
 
 
 class Provider(QgsProcessingProvider):
@@ -29,5 +30,12 @@ class Provider(QgsProcessingProvider):
         return icon("roads")
 
     def loadAlgorithms(self) -> None:
-        for kind in (ExtractRoads, ExportLabels, CompareRoads, TrainModel, EvaluateRoads):
+        for kind in (
+            ExtractRoads,
+            UpdateRoads,
+            ExportLabels,
+            CompareRoads,
+            TrainModel,
+            EvaluateRoads,
+        ):
             self.addAlgorithm(kind(self._engine))

@@ -13,6 +13,7 @@ from ..layers.imagery import ROLE
 from ..project.legend import RESULT, YOUR_ROADS
 from ..workbench.bench import Workbench
 from .base import Tool
+from .offers import ReviewOffers
 
 HIDE_KEY = Qt.Key.Key_H
 WIDTH_STEP = 1.25
@@ -58,12 +59,15 @@ class Keyboard(QObject):
         if isinstance(tool, Tool) and tool.points and event.matches(QKeySequence.StandardKey.Undo):
             return tool.take_back
         corrections = self._bench.corrections if isinstance(tool, Tool) or in_qgis else None
-        if corrections and event.matches(QKeySequence.StandardKey.Undo):
-            return corrections.history.undo
-        if corrections and (
+        history: Any = corrections and corrections.history
+        if isinstance(tool, ReviewOffers):  # whose answers also go to the user's own layer
+            history = tool
+        if history is not None and event.matches(QKeySequence.StandardKey.Undo):
+            return history.undo
+        if history is not None and (
             event.matches(QKeySequence.StandardKey.Redo) or (control and key == Qt.Key.Key_Y)
         ):
-            return corrections.history.redo
+            return history.redo
         if not isinstance(tool, Tool):
             return None
         if tool.width and event.text() in ("[", "]"):

@@ -35,6 +35,7 @@ def test_every_algorithm_has_help():
         "exportlabels",
         "evaluate",
         "compare",
+        "updateroads",
     }
     assert all(len(one.shortHelpString()) > 100 for one in algorithms)
 
