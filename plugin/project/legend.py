@@ -142,7 +142,8 @@ class Legend:
             del parts[WIDTHS]
         if all(self.layers(result, role) for role in parts):
             for layer in (layer for role in parts for layer in self.layers(result, role)):
-                self.point(layer, folder, file)
+                if layer.customProperty(FILE) != file:
+                    self.point(layer, folder, file)
             return
         stale = [layer.id() for role in parts for layer in self.layers(result, role)]
         self._project.removeMapLayers(stale)

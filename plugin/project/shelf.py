@@ -21,6 +21,8 @@ from .storage import Storage
 
 class Shelf(QObject):
     corrected = pyqtSignal(object, object)  # the corrections, and the box around the edit
+    #: Follows `corrected`. Slow work belongs here, where it runs beside the engine's.
+    written = pyqtSignal(object)
     failed = pyqtSignal(object)
 
     def __init__(self, library: Library, storage: Storage) -> None:
@@ -86,6 +88,7 @@ class Shelf(QObject):
         if file_id not in self._open and (path := self._find(file_id)) is not None:
             self._open[file_id] = opened = Corrections(path)
             opened.changed.connect(lambda box: self.corrected.emit(self._open[file_id], box))
+            opened.changed.connect(lambda _: self.written.emit(self._open[file_id]))
             opened.failed.connect(self.failed)
         return self._open.get(file_id)
 

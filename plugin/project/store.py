@@ -40,7 +40,7 @@ class ProjectStore(QObject):
         self.storage = Storage(project, self.library, self.retention)
         self.shelf = Shelf(self.library, self.storage)
         self.shelf.failed.connect(self.failed)
-        self.shelf.corrected.connect(self._on_edit)
+        self.shelf.written.connect(self._on_edit)
         self.storage.moved.connect(self._on_move)
         self._links = [
             (project.readProject, self.load),
