@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from qgis.core import QgsFeature, QgsField, QgsMemoryProviderUtils
-from qgis.gui import QgsAttributeEditorContext, QgsAttributeForm
+from qgis.gui import QgsAttributeEditorContext, QgsAttributeForm, QgsEditorWidgetWrapper
 from qgis.PyQt.QtCore import QMetaType, Qt
 from qgis.PyQt.QtWidgets import QDialog, QDialogButtonBox, QInputDialog, QLineEdit, QVBoxLayout
 
@@ -28,6 +28,8 @@ class AttributeDialog(QDialog):
         self.setWindowTitle(tr("Attributes of {0} line(s)").format(len(roads)))
         bench, self._editor, self._roads = desk.bench, desk.editor, roads
         self._corrections = bench.store.corrections_for_editing(bench.needs_imagery())
+        #: What the form first showed, and what was changed in it before a field was added.
+        self._shown: dict[str, Any] = {}
         self._changes: dict[str, Any] = {}
         kinds = QDialogButtonBox.StandardButton
         buttons = QDialogButtonBox(kinds.Ok | kinds.Cancel)
@@ -59,17 +61,20 @@ class AttributeDialog(QDialog):
         form = QgsAttributeForm(layer, feature, QgsAttributeEditorContext(), self)
         form.hideButtonBox()
         form.disconnectButtonBox()
-        form.widgetValueChanged.connect(self._note)
+        self._shown = _values_in(form)
         layer.setParent(self)
         self.layout().insertWidget(0, form)
         form.findChild(QLineEdit).setFocus()
         return form
 
-    def _note(self, name: str, value: Any, by_user: bool) -> None:
-        if by_user:
-            self._changes[name] = None if value == "" else plain(value)
+    def _note_changes(self) -> None:
+        values = _values_in(self.form)
+        self._changes.update(
+            {name: new for name, new in values.items() if new != self._shown[name]}
+        )
 
     def _apply(self) -> None:
+        self._note_changes()
         if self._changes:
             self._editor.set_values(self._roads, self._changes)
 
@@ -89,6 +94,13 @@ class AttributeDialog(QDialog):
         kind, accepted = QInputDialog.getItem(self, NAME, tr("It holds"), list(kinds), 0, False)
         if accepted:
             self._corrections.add_field(QgsField(name, kinds[kind]))
+            self._note_changes()
             self.form.hide()
             self.form.deleteLater()
             self.form = self._new_form()
+
+
+def _values_in(form: QgsAttributeForm) -> dict[str, Any]:
+    """From its widgets, as QGIS 3.40's form does not tell which changes are the user's."""
+    values = {one.field().name(): one.value() for one in form.findChildren(QgsEditorWidgetWrapper)}
+    return {name: None if value == "" else plain(value) for name, value in values.items()}

@@ -106,16 +106,11 @@ def new_table(
 
 def append_layer(source: Path, table: str, package: Path) -> str:
     """Copy a table into a GeoPackage, under a name that is free there. Gives that name."""
-    metadata = QgsProviderRegistry.instance().providerMetadata("ogr")
-    try:
-        tables = metadata.createConnection(str(package), {}).executeSql(
-            "SELECT name FROM sqlite_master"
-        )
-    except QgsProviderConnectionException as error:
+    if (tables := _query(package, "SELECT name FROM sqlite_master")) is None:
         raise OutputError(
-            tr("{0} is not a GeoPackage. Choose another name.").format(package)
-        ) from error
-    taken, options = {row[0].casefold() for row in tables}, QgsVectorFileWriter.SaveVectorOptions()
+            tr("Cannot add to {0}: it is locked, or is no GeoPackage. Choose another name.").format(package)
+        )
+    taken, options = {name.casefold() for name in tables}, QgsVectorFileWriter.SaveVectorOptions()
     options.driverName = "GPKG"
     numbered = (f"{table}_{number}" for number in count(2))
     options.layerName = next(name for name in chain([table], numbered) if name not in taken)
@@ -132,7 +127,7 @@ def append_layer(source: Path, table: str, package: Path) -> str:
 def checkpoint(package: Path) -> None:
     """Move a GeoPackage's recent edits out of its -wal file, so that a copy of it is whole."""
     if package.with_name(f"{package.name}-wal").exists():
-        _execute(package, "PRAGMA wal_checkpoint(TRUNCATE)")
+        _query(package, "PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 def copy_file(source: Path, target: Path) -> None:
@@ -161,6 +156,17 @@ def deliver_raster(made: Path, target: Path) -> None:
                 raise OutputError(
                     tr("Cannot write {0} in that format. Choose GeoTIFF.").format(target)
                 )
+
+
+def _query(package: Path, statement: str) -> list[Any] | None:
+    """The first column. Through GDAL, as QGIS 3.40 never closes a file that it has queried."""
+    with suppress(RuntimeError, AttributeError):  # GDAL raises, or gives None, as QGIS has set it
+        file = gdal.OpenEx(str(package), gdal.OF_VECTOR | gdal.OF_UPDATE, ["GPKG"])
+        rows = file.ExecuteSQL(statement)
+        values = [row.GetField(0) for row in rows]
+        file.ReleaseResultSet(rows)
+        return values
+    return None
 
 
 def _execute(package: Path, statement: str) -> None:

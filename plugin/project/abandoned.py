@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Callable
 
 from . import folders
-from .retention import delete, remakable_files
+from .retention import delete_all, remakable_files
 
 
 def abandoned_corrections(name: str = "corrections-*.gpkg") -> list[Path]:
@@ -16,8 +16,7 @@ def abandoned_corrections(name: str = "corrections-*.gpkg") -> list[Path]:
 
 def remove_abandoned_results() -> None:
     """Results can be made again, and no project lists these. Corrections stay."""
-    for path in _abandoned(remakable_files):
-        delete(path)
+    delete_all(_abandoned(remakable_files))
 
 
 def _abandoned(files_in: Callable[[Path], list[Path]]) -> list[Path]:

@@ -19,7 +19,7 @@ from ...dpbfn.shared import corrections_format as layout
 from ...dpbfn.shared.errors import OutputError
 from ...dpbfn.shared.staging import staged_file
 from ..common import tr
-from ..layers.files import new_table, open_vector
+from ..layers.files import new_table, open_vector, opened_vector
 
 VERSION, ID, IMAGERY, STAMP = "version", "id", "imagery", "stamp"
 ID_FIELD = "fid"
@@ -66,7 +66,8 @@ def read_header(table: QgsVectorLayer, path: Path) -> Header:
 
 
 def header_of(path: Path) -> Header:
-    return read_header(open_vector(path, layout.FORMAT_TABLE), path)
+    with opened_vector(path, layout.FORMAT_TABLE) as table:
+        return read_header(table, path)
 
 
 def write_header(table: QgsVectorLayer, **values: object) -> bool:

@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import os
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Callable
+
+from qgis.PyQt.QtCore import QTimer
 
 from ...dpbfn.shared.outputs import PROBABILITY_FILE, SURFACE_FILE
 from ...dpbfn.shared.staging import remove_sidecars
@@ -14,6 +18,7 @@ from .names import result_files
 
 #: These belong to a result for good. Its other files are replaced as it is edited.
 LASTING = (PROBABILITY_FILE, SURFACE_FILE)
+RETRY_MS = 1000
 
 
 class Retention:
@@ -24,11 +29,15 @@ class Retention:
         self._saved: set[str] = set()
         self._unneeded: list[Path] = []
         self._after_save: list[Path] = []
+        self._copied: Path | None = None
 
     def opened(self, files: Iterable[str]) -> None:
-        self._saved, self._after_save = set(files), []
+        self._saved, self._after_save, self._copied = set(files), [], None
 
     def saved(self, files: Iterable[str]) -> None:
+        if self._copied is not None and self._after_save:
+            # What cannot be deleted yet must not pass for the abandoned work of a project.
+            folders.write_marker(self._copied, folders.Marker(folders.new_id()))
         self._unneeded += self._after_save
         self.opened(files)
         self.sweep()
@@ -36,7 +45,8 @@ class Retention:
     def drop_folder_after_save(self, folder: Path) -> None:
         """For a folder in the profile that has been copied beside the project."""
         corrections = folder.glob("corrections*.gpkg")
-        self._after_save += [folder / folders.MARKER_FILE, *corrections, *remakable_files(folder)]
+        self._after_save += [*corrections, *remakable_files(folder)]
+        self._copied = folder
 
     def drop_result(self, result_folder: Path, superseded: bool) -> None:
         """A `superseded` result's files stay while the project's last save refers to them."""
@@ -55,14 +65,24 @@ class Retention:
 
     def sweep(self) -> None:
         """Delete what nothing refers to any more, unless a job may still be reading it."""
-        while self._unneeded and not self._is_busy():
-            delete(self._unneeded.pop())
+        if self._unneeded and not self._is_busy():
+            # QGIS closes a file a moment after its last layer. Windows cannot delete it before.
+            delete_all(self._unneeded)
+            QTimer.singleShot(
+                RETRY_MS, partial(delete_all, [p for p in self._unneeded if p.exists()])
+            )
+            self._unneeded = []
 
 
 def remakable_files(folder: Path) -> list[Path]:
     """Results and heat maps, and the copies of the models that made them."""
     results = [path for one in folder.glob("run-*") for path in result_files(one)]
     return [*results, *folder.glob("heat-*/*.tif"), *folder.glob("models/*.dpbfn")]
+
+
+def delete_all(paths: Iterable[Path]) -> None:
+    for path in paths:
+        delete(path)
 
 
 def delete(path: Path) -> None:
@@ -75,4 +95,6 @@ def delete(path: Path) -> None:
             folder.rmdir()
             folder = folder.parent
         if folder.parent in (folders.unsaved_home(), folders.spare_home()):
+            if os.listdir(folder) == [folders.MARKER_FILE]:
+                (folder / folders.MARKER_FILE).unlink()
             folder.rmdir()

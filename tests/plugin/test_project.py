@@ -24,7 +24,7 @@ def test_results_move_from_the_profile_to_the_project_and_follow_save_as(user, r
     assert all(path.is_relative_to(profile_folder()) for path in sources(user))
     assert user.project.write(str(tmp_path / "first.qgz"))
     assert all(path.is_relative_to(tmp_path / "first_roads") for path in sources(user))
-    assert not list((profile_folder() / "unsaved").iterdir())
+    wait_for(lambda: not list((profile_folder() / "unsaved").iterdir()), 5)
 
     (tmp_path / "it's #2").mkdir()
     assert user.project.write(str(tmp_path / "it's #2/second.qgs"))
@@ -144,7 +144,8 @@ def test_saving_during_an_extraction(user, imagery, tmp_path):
     user.settle()
     user.press("Extract roads")
     assert user.project.write(str(tmp_path / "map.qgz"))
-    assert user.mask()[150, 150] == 1 and not list((profile_folder() / "unsaved").iterdir())
+    assert user.mask()[150, 150] == 1
+    wait_for(lambda: not list((profile_folder() / "unsaved").iterdir()), 5)
     assert all(path.is_relative_to(tmp_path) for path in sources(user))
 
 

@@ -67,6 +67,7 @@ class Window:
 
     def new(self):
         self.project.clear()
+        QTest.qWait(1)  # QGIS closes files in its event loop
         self.project.addMapLayer(QgsRasterLayer(str(self.image), "scene"))
 
     def open(self, path):
