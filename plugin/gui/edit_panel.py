@@ -164,7 +164,9 @@ class EditPanel(QGroupBox):
         menu.popup(QCursor.pos())
 
     def _edit_attributes(self, roads: list[Road]) -> None:
-        AttributeDialog(self._desk, roads).open()
+        # Unreferenced, it would stay on screen, but Python could collect its slots.
+        self._dialog = AttributeDialog(self._desk, roads)
+        self._dialog.open()
 
     def _history(self) -> Any:
         corrections = self._bench.corrections

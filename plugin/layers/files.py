@@ -108,7 +108,9 @@ def append_layer(source: Path, table: str, package: Path) -> str:
     """Copy a table into a GeoPackage, under a name that is free there. Gives that name."""
     if (tables := _query(package, "SELECT name FROM sqlite_master")) is None:
         raise OutputError(
-            tr("Cannot add to {0}: it is locked, or is no GeoPackage. Choose another name.").format(package)
+            tr("Cannot add to {0}: it is locked, or is no GeoPackage. Choose another name.").format(
+                package
+            )
         )
     taken, options = {name.casefold() for name in tables}, QgsVectorFileWriter.SaveVectorOptions()
     options.driverName = "GPKG"

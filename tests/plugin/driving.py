@@ -1,5 +1,6 @@
 """Drives the real QGIS application as a user does, and reads back what it shows."""
 
+import gc
 import time
 from collections import Counter
 
@@ -280,6 +281,7 @@ class User:
 
     def fill_in(self, **values):
         """The open attribute dialog, as the user types and picks. Then press OK."""
+        gc.collect()  # as it may at any moment while the user reads
         QTest.qWait(20)
         dialog = iface.mainWindow().findChildren(QDialog)[-1]
         labels = {label.text(): label for label in dialog.findChildren(QLabel) if label.isVisible()}

@@ -288,7 +288,7 @@ def test_a_flyover_and_a_named_street_outlive_everything(user, result, street, s
     assert user.hint.startswith("Lines selected: 2")
     user.key(Key.Key_A)
     user.fill_in(level=1, one="yes", **{"class": "motorway"})
-    assert [one["level"] for one in user.own_lines()] == [1, 1], ([f.attributes() for f in user.own_lines()], user.messages())
+    assert [one["level"] for one in user.own_lines()] == [1, 1]
     assert nodes_near(user.network(), col, row, 12) == []
     name = 'Rue de l\'Église <b>&"%1"'
     user.command(Key.Key_W, along(street, 0.25))
