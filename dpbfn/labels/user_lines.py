@@ -67,7 +67,7 @@ def single_lines(geometries: Array) -> tuple[Array, Array]:
 
 
 def user_lines(geometries: Array, fields: dict[str, Array], types: dict[str, Any]) -> UserLines:
-    """From a layer's features. Lines that are equal in every way count once."""
+    """From a layer's features."""
     count = len(geometries)
     table = {name: columns.plain(column, types[name]) for name, column in fields.items()}
     table.pop(FEATURE_ID_FIELD, None)
@@ -100,11 +100,9 @@ def user_lines(geometries: Array, fields: dict[str, Array], types: dict[str, Any
     ours |= {renamed[name]: column for name, column in table.items()}
     lines, owner = single_lines(geometries)
     rows = list(zip(*ours.values(), strict=True))
-    keys = zip(shapely.to_wkb(lines), (rows[number] for number in owner), strict=True)
-    once = sorted({key: number for number, key in enumerate(keys)}.values())
-    values = [dict(zip(ours, rows[number], strict=True)) for number in owner[once]]
+    values = [dict(zip(ours, rows[number], strict=True)) for number in owner]
     own_fields = {renamed[name]: types[name] for name in table}
-    return UserLines(lines[once], values, in_mask[owner[once]], own_fields)
+    return UserLines(lines, values, in_mask[owner], own_fields)
 
 
 def together(first: UserLines, second: UserLines) -> UserLines:

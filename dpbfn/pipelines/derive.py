@@ -42,7 +42,7 @@ def write_vectors(
             from ..roads.centrelines import network_of
             from ..roads.network import write_network
 
-            length_km = write_network(lines, network_of(source, feedback), source.edits)
+            length_km = write_network(lines, network_of(source, feedback), source.edits, feedback)
         if polygons:
             from ..roads.polygons import write_polygons
 

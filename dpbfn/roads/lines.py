@@ -24,7 +24,7 @@ from ..shared.editing import (
     WIDTH,
 )
 from ..shared.outputs import CENTRELINES_LAYER
-from .noding import ends_of, lines_of
+from .noding import ends_of, lines_of, untangled
 from .pieces import Piece
 
 SIMPLIFY_PX = 0.2
@@ -60,11 +60,12 @@ def in_pixels(pieces: Sequence[Piece]) -> Array:
 
 
 def found_rows(pieces: Sequence[Piece], grid: Grid) -> Rows:
-    """On the map."""
+    """On the map, with a node wherever two cross, as there would be if they were the user's."""
     pieces = [piece for piece in pieces if piece.length > 0]
     side_m = pixel_side_m(grid)
     values = [found_values(one.width_px * side_m, one.confidence, one.bridged) for one in pieces]
-    return Rows(grid.to_map(in_pixels(pieces)), values)
+    lines, piece = untangled(in_pixels(pieces))
+    return Rows(grid.to_map(lines), [values[number] for number in piece])
 
 
 def found_values(width_m: float, confidence: float, bridged: bool) -> Values:

@@ -16,14 +16,13 @@ from ..labels.edits import Edits
 from ..labels.user_lines import NETWORK_FIELDS
 from ..shared import corrections_format as layout
 from ..shared.editing import BRIDGED, BY_USER, LENGTH, SOURCE, WIDTH
+from ..shared.events import Feedback
 from ..shared.outputs import CENTRELINES_LAYER
 from . import osm
 from .lines import Rows, blended, found_rows, measured
-from .noding import TOUCH_M, cut, distinct, ends_of
+from .noding import TOUCH_M
 from .pieces import Piece
-from .splice import INFLUENCE_M, TOLERANCE_M, Found, splice
-from .splice.own import OwnLines
-from .splice.parts import shapes_of
+from .splice import INFLUENCE_M, TOLERANCE_M, Found, OwnLines, cut_at_nodes, shapes_of, splice
 
 
 class Splicer:
@@ -44,27 +43,29 @@ class Splicer:
         near[self._edits.query(lines, "dwithin", INFLUENCE_M)[0]] = True
         return near
 
-    def found(self, rows: Rows) -> Rows:
+    def found(self, rows: Rows, feedback: Feedback) -> Rows:
         """What remains of found lines, which are on the map."""
         rows = self._long_enough(rows)
         near = self.may_change(rows.lines)
         changing = rows.where(near)
         found = Found(changing.lines, changing.column(WIDTH), changing.column(BRIDGED, bool))
-        parts = splice(found, self.own, self._removed, self._closed)
+        parts = splice(found, self.own, self._removed, self._closed, feedback=feedback)
         values = [blended(changing.values, part.origins) for part in parts]
         return Rows.of(rows.where(~near), Rows(shapes_of(parts), values))
 
-    def users(self, nodes: Array) -> Rows:
-        """The user's lines, cut at these nodes."""
-        pieces, owner = cut(self.own.lines, nodes)
-        return Rows(pieces, [self._values[line] | {SOURCE: BY_USER} for line in owner])
+    def users(self, pieces: Array, owner: Array) -> Rows:
+        """Pieces of the user's lines with their values. Pieces that are equal count once."""
+        values = [self._values[line] | {SOURCE: BY_USER} for line in owner]
+        keys = zip(shapely.to_wkb(pieces), (tuple(one.values()) for one in values), strict=True)
+        once = {key: number for number, key in enumerate(keys)}
+        return Rows(pieces, values).where(np.array(sorted(once.values()), int))
 
     def finished(self, rows: Rows) -> Rows:
         return measured(Rows(self.plane.on_map(rows.lines), rows.values), self.plane.grid)
 
     def _long_enough(self, rows: Rows) -> Rows:
         lines = self.plane.in_metres(rows.lines)
-        return Rows(lines, rows.values).where(shapely.length(lines) > 2 * TOUCH_M)
+        return Rows(lines, rows.values).where(shapely.length(lines) > TOUCH_M)
 
 
 def closed_ground(edits: Edits) -> Array:
@@ -88,7 +89,9 @@ def closed_ground(edits: Edits) -> Array:
     return areas[shapely.area(areas) > 0]
 
 
-def write_network(path: Path, batches: Iterable[Sequence[Piece]], edits: Edits) -> float:
+def write_network(
+    path: Path, batches: Iterable[Sequence[Piece]], edits: Edits, feedback: Feedback
+) -> float:
     """Gives the total length in km."""
     splicer, crs, total_m = Splicer(edits), edits.grid.crs, 0.0
     writer: osm.OsmWriter | FeatureWriter
@@ -97,14 +100,16 @@ def write_network(path: Path, batches: Iterable[Sequence[Piece]], edits: Edits) 
     else:
         driver_for(path, osm.SUFFIX)
         writer = FeatureWriter(path, CENTRELINES_LAYER, "LineString", splicer.fields, crs)
-    for rows in _network(batches, splicer):
+    for rows in _network(batches, splicer, feedback):
         writer.add(rows.lines, *([one.get(name) for one in rows.values] for name in splicer.fields))
         total_m += sum(values[LENGTH] for values in rows.values)
     writer.close()
     return total_m / 1000
 
 
-def _network(batches: Iterable[Sequence[Piece]], splicer: Splicer) -> Iterator[Rows]:
+def _network(
+    batches: Iterable[Sequence[Piece]], splicer: Splicer, feedback: Feedback
+) -> Iterator[Rows]:
     """Only found lines near the user's work are held back, so memory follows that work alone."""
     grid, held = splicer.plane.grid, []
     for pieces in filter(None, batches):
@@ -112,6 +117,6 @@ def _network(batches: Iterable[Sequence[Piece]], splicer: Splicer) -> Iterator[R
         near = splicer.may_change(grid.to_metres(rows.lines))
         held.append(rows.where(near))
         yield measured(rows.where(~near), grid)
-    found = splicer.found(Rows.of(*held))
+    found = splicer.found(Rows.of(*held), feedback)
     yield splicer.finished(found)
-    yield splicer.finished(splicer.users(distinct(splicer.own.nodes, ends_of(found.lines))))
+    yield splicer.finished(splicer.users(*cut_at_nodes(splicer.own, found.lines)))

@@ -62,6 +62,8 @@ def spread(counts: Array) -> tuple[Array, Array]:
 
 def groups_of(count: int, links: Array) -> Array:
     """A label for each of `count` things, shared by those that `links` (N, 2) connect."""
+    if not len(links):
+        return np.arange(count)
     matrix = coo_array((np.ones(len(links), bool), tuple(links.T)), (count, count))
     return connected_components(matrix, directed=False)[1]
 
@@ -75,7 +77,10 @@ def snapped(points: Array, targets: Array, reach_m: float) -> Array:
 
 def distinct(*ranks: Array) -> Array:
     """One point of each group that touch. A point of an earlier rank is preferred."""
-    points = np.vstack([np.unique(rank.reshape(-1, 2), axis=0) for rank in ranks])
+    # As complex numbers, which sort many times faster than rows do.
+    keys = np.concatenate([np.unique(rank[..., 0] + 1j * rank[..., 1]) for rank in ranks])
+    keys = keys[np.sort(np.unique(keys, return_index=True)[1])]
+    points = np.column_stack([keys.real, keys.imag])
     groups = groups_of(len(points), KDTree(points).query_pairs(TOUCH_M, output_type="ndarray"))
     return points[np.unique(groups, return_index=True)[1]]
 
@@ -84,9 +89,20 @@ def nodes_of(lines: Array, levels: Array) -> Array:
     """All ends, and the places where lines of one level cross."""
     one, other = shapely.STRtree(lines).query(lines, "intersects")
     wanted = (one < other) & (levels[one] == levels[other])
-    tangled = shapely.get_parts(shapely.node(lines[~shapely.is_simple(lines)]))
-    crossed = np.vstack([crossings(lines[one[wanted]], lines[other[wanted]]), *ends_of(tangled)])
+    crossed = np.vstack([crossings(lines[one[wanted]], lines[other[wanted]]), _knots(lines)])
     return distinct(ends_of(lines), snapped(crossed, shapely.get_coordinates(lines), TOUCH_M))
+
+
+def untangled(lines: Array) -> tuple[Array, Array]:
+    """A network cut where its lines still cross, and each piece's line."""
+    one, other = shapely.STRtree(lines).query(lines, "crosses")
+    crossed = crossings(lines[one[one < other]], lines[other[one < other]])
+    return cut(lines, distinct(_knots(lines), crossed))
+
+
+def _knots(lines: Array) -> Array:
+    """Where lines cross themselves, and the ends of those that do."""
+    return ends_of(shapely.get_parts(shapely.node(lines[~shapely.is_simple(lines)]))).reshape(-1, 2)
 
 
 def crossings(first: Array, second: Array) -> Array:

@@ -43,17 +43,18 @@ def changes(source: RoadSource, path: str, edited: Any, feedback: Feedback) -> t
     """The ids of the lines to remove, and the lines to add. `edited` is a shape in metres."""
     grid = source.grid
     for reach_m in ZONES_M:
-        feedback.check()
-        if patch := _patch(source, path, edited.buffer(reach_m, quad_segs=2)):
+        if patch := _patch(source, path, edited.buffer(reach_m, quad_segs=2), feedback):
             return patch
     everything = shapely.envelope(edited.envelope | grid.to_metres(grid.footprint()))
-    patch = _patch(source, path, everything.buffer(ZONES_M[-1], join_style="mitre"))
+    patch = _patch(source, path, everything.buffer(ZONES_M[-1], join_style="mitre"), feedback)
     if patch is None:
         raise InputError(f"The lines in {path} are not of this result. Extract the roads again.")
     return patch
 
 
-def _patch(source: RoadSource, path: str, zone: Any) -> tuple[Array, Rows] | None:
+def _patch(
+    source: RoadSource, path: str, zone: Any, feedback: Feedback
+) -> tuple[Array, Rows] | None:
     grid, context = source.grid, zone.buffer(INFLUENCE_M, join_style="mitre")
     shapely.prepare(zone)
     seen = grid.metres_to_pixels(context.envelope.buffer(1.1 * centrelines.MARGIN_M).envelope)
@@ -69,12 +70,13 @@ def _patch(source: RoadSource, path: str, zone: Any) -> tuple[Array, Rows] | Non
     windows = _windows_over(grid.metres_to_pixels(context), grid.window, margin_px)
     pieces = join(piece for window in windows for piece in centrelines.pieces_in(source, window))
     nodes = np.unique(ends_of(stored.lines).reshape(-1, 2), axis=0)
-    found = _on_stored_nodes(splicer.found(found_rows(pieces, grid)), nodes, splicer)
+    found = _on_stored_nodes(splicer.found(found_rows(pieces, grid), feedback), nodes, splicer)
     by_model = stored.column(SOURCE, object) == BY_MODEL
     if (grafted := _grafted(found, stored.where(by_model), zone)) is None:
         return None
     fresh = distinct(splicer.own.nodes, ends_of(found.lines))
-    users = splicer.users(np.vstack([fresh[_inside(zone, fresh)], nodes[~_inside(zone, nodes)]]))
+    every = np.vstack([fresh[_inside(zone, fresh)], nodes[~_inside(zone, nodes)]])
+    users = splicer.users(*cut(splicer.own.lines, every))
     new = Rows.of(grafted, users.where(shapely.intersects(zone, users.lines)))
     gone, added = _difference(stored, new)
     return ids[gone], splicer.finished(new.where(added))

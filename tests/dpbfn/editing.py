@@ -4,9 +4,7 @@ import itertools
 
 import numpy as np
 import pyogrio
-import rasterio.features
 import shapely
-from scipy.ndimage import gaussian_filter
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from shapely import LineString
@@ -18,23 +16,15 @@ from dpbfn.geo.ground import parse_crs
 from dpbfn.imagery.writing import band_writer
 from dpbfn.inputs import Area
 from dpbfn.shared.editing import CheckNetwork, Derive, Freeze, RefreshLines, Roads
+from tests.dpbfn import drawn_roads
 from tests.dpbfn.support import CRS, TRANSFORM, on_map, read, read_lines
 
 ROAD_FIELDS = {"name": object, "class": object, "surface": object, "level": int}
 ROAD_FIELDS |= {"oneway": object, "width_m": float, "in_mask": bool}
 
 
-def drawn(lines, size=400, width=7, value=254):
-    shapes = shapely.buffer([LineString(line) for line in lines], width / 2)
-    return rasterio.features.rasterize(shapes, (size, size), default_value=value, dtype="uint8")
-
-
-def ragged_town(seed, size=400):
-    """Bent streets at all angles, with gaps, specks and spurs."""
-    random = np.random.default_rng(seed)
-    streets = [random.uniform(-50, size + 50, (3, 2)) for _ in range(size // 65)]
-    noise = 700 * gaussian_filter(random.normal(size=(size, size)), 4)
-    return (gaussian_filter(drawn(streets, size, 8), 1.5) + noise).clip(0, 254).astype(np.uint8)
+def drawn(paths, size=400, value=254):
+    return np.minimum(drawn_roads.drawn([LineString(path) for path in paths], 7, size), value)
 
 
 def sketch(random, found):

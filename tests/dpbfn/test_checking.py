@@ -5,7 +5,8 @@ import pytest
 import shapely
 from shapely import LineString, Point, box
 
-from tests.dpbfn.editing import Result, drawn, parts, ragged_town, shapes
+from tests.dpbfn.drawn_roads import ragged
+from tests.dpbfn.editing import Result, drawn, parts, shapes
 
 MAIN = [(-9, 200), (409, 200)]
 
@@ -96,7 +97,7 @@ def test_stars_and_likely_flyovers_are_asked_about(others, expected, tmp_path):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_questions_hold_whole_found_lines_once_and_gaps_end_on_the_network(seed, tmp_path):
-    result = Result(tmp_path, ragged_town(seed, 600))
+    result = Result(tmp_path, ragged(seed, 600))
     result.threshold = 0.7
     result.add("roads", LineString([(0, 0), (500, 600)]))
     (lines, fields), questions = result.network(), result.questions()

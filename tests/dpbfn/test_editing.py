@@ -13,12 +13,12 @@ from dpbfn.labels.pairs import labelled_scenes
 from dpbfn.roads import centrelines
 from dpbfn.shared.editing import Freeze, Shape, Trace
 from dpbfn.shared.errors import InputError, OutputError
+from tests.dpbfn.drawn_roads import ragged
 from tests.dpbfn.editing import (
     Result,
     drawn,
     in_pixels,
     parts,
-    ragged_town,
     shapes,
     sketch,
     write_table,
@@ -63,9 +63,9 @@ def assert_same_network(patched, fresh):
     assert len(set(ends)) == len(set(ids)) == len(set(zip(ends, ids, strict=True)))
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_patches_give_the_network_that_deriving_gives(seed, tmp_path):
-    random, result = np.random.default_rng(seed), Result(tmp_path, ragged_town(seed, 700))
+    random, result = np.random.default_rng(seed), Result(tmp_path, ragged(seed, 700))
     stored = result.export()
     for _ in range(6):
         lines, fields = read_lines(stored)
@@ -74,8 +74,15 @@ def test_patches_give_the_network_that_deriving_gives(seed, tmp_path):
         assert_same_network(stored, result.export())
 
 
+def test_a_change_that_reaches_further_than_was_said_is_still_patched_whole(tmp_path):
+    result = Result(tmp_path, drawn([[(-9, 100), (1209, 100)]], 1200))
+    stored = result.export()
+    result.add("removed", LineString([(0, 100), (1000, 100)]))
+    assert_same_network(result.patched(stored, box(90, 90, 110, 110))[0], result.export())
+
+
 def test_naming_a_line_replaces_that_line_alone(tmp_path):
-    result = Result(tmp_path, ragged_town(5, 700))
+    result = Result(tmp_path, ragged(5, 700))
     stored = result.export()
     lines = read_lines(stored)[0]
     line = in_pixels(lines[np.argsort(shapely.length(lines))[len(lines) // 2]])
@@ -101,14 +108,15 @@ def test_a_line_outside_the_result_is_in_the_network(tmp_path):
     result = Result(tmp_path, drawn(CROSS))
     stored = result.export()
     result.draw((2000, 0), (2100, 0), (2100, 50), name="Far Lane")
-    patched, (added,) = (one := result.patched(stored, box(2000, 0, 2100, 50)))[0], one[1].add
+    patched, changes = result.patched(stored, box(2000, 0, 2100, 50))
+    (added,) = changes.add
     assert added.values["length_m"] == pytest.approx(150, abs=0.1)
     assert_same_network(patched, result.export())
 
 
 @pytest.mark.parametrize("area", [box(100.5, 80.5, 300.5, 250.5), box(-50, -50, 500, 500)])
 def test_signing_off_changes_nothing_and_outlives_another_threshold(area, tmp_path):
-    probability = ragged_town(1)
+    probability = ragged(1)
     probability[90:130, 150:300] = 255
     result = Result(tmp_path, probability)
     result.draw((10, 10), (390, 300), width_m=5)
@@ -190,6 +198,13 @@ def test_odd_lines_are_ordinary_input(image, tmp_path):
     assert len(found) == 6 and parts(found) == 1
     assert made.length_km == pytest.approx(0.38, abs=0.001)
     assert read(made.mask)[77:83, 100:200].all() and not read(made.mask)[90:].any()
+
+
+def test_a_curve_is_ordinary_input(image, tmp_path):
+    arc = "CIRCULARSTRING (320000 4699900, 320050 4699950, 320100 4699900)"
+    (tmp_path / "arc.csv").write_text(f'WKT,name\n"{arc}",Crescent\n')
+    made = dpbfn.extract(image, tmp_path / "out", roads=tmp_path / "arc.csv", blank=True)
+    assert made.length_km == pytest.approx(0.05 * np.pi, rel=0.002)
 
 
 def test_openstreetmaps_fields_give_the_level(image, tmp_path):

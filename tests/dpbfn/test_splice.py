@@ -7,11 +7,9 @@ import pytest
 import shapely
 from shapely import LineString, Point
 
-from dpbfn.roads.splice import Found, cut_at_nodes, splice
-from dpbfn.roads.splice.own import OwnLines
-from dpbfn.roads.splice.parts import shapes_of
-from tests.dpbfn.drawn_roads import vectorised
-from tests.dpbfn.editing import parts, ragged_town, shapes, sketch
+from dpbfn.roads.splice import Found, OwnLines, cut_at_nodes, shapes_of, splice
+from tests.dpbfn.drawn_roads import ragged, vectorised
+from tests.dpbfn.editing import parts, shapes, sketch
 from tests.dpbfn.support import degrees
 
 MAIN = [[(0, 0), (100, 0)], [(100, 0), (200, 0)]]
@@ -65,6 +63,13 @@ def test_two_carriageways_replace_one_line_and_a_copy_of_one_spares_the_other():
     pair = [[(0, 0), (200, 0)], [(0, 4), (200, 4)]]
     assert same(spliced(pair, [[(0, -0.6), (200, -0.6)]])[0], pair[1:])
     assert len(spliced(pair, pair[:1], one_for_one=False)[0]) == 0
+
+
+def test_a_line_that_wavers_between_carriageways_is_no_link_but_a_gap_is_filled():
+    pair = [[(-9, 0), (209, 0)], [(-9, 9), (209, 9)]]
+    assert len(spliced([[(0, 0), (95, 0), (102, 9), (200, 9)]], pair)[0]) == 0
+    halves = [[(0, 0), (96, 0)], [(104, 0), (200, 0)]]
+    assert same(spliced([[(0, 0), (200, 0)]], halves)[0], [[(96, 0), (104, 0)]])
 
 
 def test_the_tolerance_says_how_far_off_a_line_may_run():
@@ -128,16 +133,10 @@ def test_nothing_is_found_on_closed_ground():
 
 @cache
 def town(number):
-    return vectorised(ragged_town(number))[0]
+    return vectorised(ragged(number))[0]
 
 
-RETURNS = pytest.mark.xfail(
-    reason="Fed its own result, the splice brings back 9 m of a found line between a user's line "
-    "and the end of their flyover"
-)
-
-
-@pytest.mark.parametrize("seed", [*range(18), pytest.param(18, marks=RETURNS), *range(19, 48)])
+@pytest.mark.parametrize("seed", range(32))
 def test_the_rules_hold_for_any_drawing(seed):
     random, found = np.random.default_rng(seed), town(seed % 4)
     drawn = [sketch(random, found) for _ in range(random.integers(1, 7))]

@@ -31,7 +31,7 @@ DETOUR_FACTOR, DETOUR_M = 2, 20
 #: A gap whose mean probability is this high is as likely as probability can make it.
 FULL_SUPPORT = 0.2
 #: Most dead ends are true, and point at some road. With no probability, only a short gap counts.
-UNSUPPORTED_SIDE_M = 60
+UNSUPPORTED_SIDE_M = 30
 
 
 class Gap(NamedTuple):
@@ -164,7 +164,11 @@ def _doubt(survey: Survey, way: _Way) -> Doubt | None:
     mean = (np.where(probability == NO_DATA, 0, probability) / CERTAIN).clip(0, 0.5).mean()
     support, shortness = min(mean / FULL_SUPPORT, 1), 1 - length_m / LONGEST_M
     if way.facing is None:
-        if length_m > UNSUPPORTED_SIDE_M + support * (LONGEST_M - UNSUPPORTED_SIDE_M):
+        longest_m = UNSUPPORTED_SIDE_M + support * (LONGEST_M - UNSUPPORTED_SIDE_M) / 2
+        if survey.part[own] != survey.part[way.line]:
+            # A road that is cut off from the one ahead earns a gap as long as itself.
+            longest_m = max(longest_m, survey.length_m[own])
+        if length_m > longest_m or survey.is_at_edge(way.arm):
             return None
         doubt = 0.1 + 0.25 * shortness + 0.4 * support
     else:

@@ -11,13 +11,16 @@ import shapely
 
 from ...geo.grid import Array
 from ...shared.editing import FLYOVER, STAR
-from .survey import THROUGH_COSINE, Doubt, Survey
+from .survey import Doubt, Survey
 
 STAR_ARMS = 5
 #: Streets are seldom built to meet at a sharper angle than this.
 SKEW_COSINE = math.cos(math.radians(45))
 #: A road this wide, or one of two carriageways this close, is a major road.
-WIDE_M, CARRIAGEWAYS_M = 14, 40
+WIDE_M, CARRIAGEWAYS_M = 16, 30
+#: The other carriageway is looked for this far from the junction.
+TWIN_AT_M = 50
+PARALLEL_COSINE = math.cos(math.radians(20))
 #: A major road with no other junction this near is likely to have no level crossings.
 UNBROKEN_M = 150
 
@@ -52,25 +55,22 @@ def _flyover_doubt(survey: Survey, crossings: dict[int, list[Array]], node: int)
     is_skewed = abs(_direction(survey, first) @ _direction(survey, second)) > SKEW_COSINE
     is_major = any(
         survey.length_m[road // 2].sum() > 2 * UNBROKEN_M
-        and (
-            survey.width_m[road // 2].min() >= WIDE_M or _has_twin(survey, crossings, road, across)
-        )
-        for road, across in ((first, second), (second, first))
+        and (survey.width_m[road // 2].min() >= WIDE_M or _has_twin(survey, road))
+        for road in (first, second)
     )
     return float(0.35 * is_skewed + 0.5 * is_major)
 
 
-def _has_twin(
-    survey: Survey, crossings: dict[int, list[Array]], road: Array, across: Array
-) -> bool:
-    """Whether the road that crosses this one soon crosses another that is parallel to it."""
-    return any(
-        abs(_direction(survey, road) @ _direction(survey, other)) > THROUGH_COSINE
-        for arm in across
-        if survey.length_m[arm // 2] < CARRIAGEWAYS_M
-        for other in crossings.get(survey.node[arm ^ 1], ())
-        if arm ^ 1 not in other
-    )
+def _has_twin(survey: Survey, road: Array) -> bool:
+    """Whether another line runs beside a road, on both sides of a junction."""
+    lines, ends = road // 2, road % 2 == 1
+    places = survey.paths.at(lines, TWIN_AT_M, ends)
+    headings = survey.paths.heading(lines, TWIN_AT_M - 10, TWIN_AT_M + 10, ends)
+    number, line = survey.index.query(shapely.points(places), "dwithin", CARRIAGEWAYS_M)
+    along_m = shapely.line_locate_point(survey.lines[line], shapely.points(places[number]))
+    beside = survey.paths.heading(line, (along_m - 5).clip(0), along_m + 5)
+    parallel = abs((beside * headings[number]).sum(1)) > PARALLEL_COSINE
+    return len(set(number[parallel & ~np.isin(line, lines)].tolist())) == 2
 
 
 def _direction(survey: Survey, road: Array) -> Array:

@@ -20,6 +20,8 @@ SHORTEST_FAINT_M = 15
 LONGEST_ISLAND_M = 500
 LONGEST_STUB_M = 20
 LONG_BRIDGE_M = 60
+#: A gap with this much doubt is asked about even if the road that it ends is doubtful too.
+LIKELY_GAP = 0.4
 
 
 class DoubtfulRoads:
@@ -37,15 +39,12 @@ class DoubtfulRoads:
         across = [(gap.arm // 2, gap.line) for gap in gaps if gap.goes_on]
         along = np.vstack([survey.through // 2, np.array(across, int).reshape(-1, 2)])
         road = groups_of(count, along[is_open[along].all(1)])
-        touching = np.array(
-            [(arms[0] // 2, arm // 2) for arms in survey.arms_at.values() for arm in arms]
-        )
-        self._island = self._islands(groups_of(count, touching), faint, gaps)
+        self._island = self._islands(faint, gaps)
         # A road that is mostly doubtful is so as a whole, as a railway is.
         weak = faint | self._island | (is_open & survey.bridged)
         mostly = np.bincount(road, survey.length_m * weak) >= np.bincount(road, survey.length_m) / 2
         doubtful = is_open & (weak | mostly[road])
-        links = np.vstack([along, touching[self._island[touching[:, 0]]]])
+        links = np.vstack([along, survey.touching[self._island[survey.touching[:, 0]]]])
         group = groups_of(count, links[doubtful[links].all(1)])
         long_faint = np.bincount(group, survey.length_m * faint) > SHORTEST_FAINT_M
         whole = doubtful & (long_faint | (np.bincount(group, self._island) > 0))[group]
@@ -61,7 +60,8 @@ class DoubtfulRoads:
 
     def awaits_answer(self, gap: Gap) -> bool:
         """A gap in a doubtful road matters only once that is known to be a road."""
-        return bool(self._group[gap.arm // 2] == self._group[gap.line] >= 0)
+        one, other = self._group[[gap.arm // 2, gap.line]]
+        return bool(max(one, other) >= 0 and (one == other or gap.doubt.doubt < LIKELY_GAP))
 
     def doubts(self) -> Iterator[Doubt]:
         survey = self._survey
@@ -80,9 +80,9 @@ class DoubtfulRoads:
             width_m = np.average(survey.width_m[lines], weights=length_m)
             yield Doubt(kind, shapely.multilinestrings(survey.lines[lines]), width_m, doubt)
 
-    def _islands(self, part: Array, faint: Array, gaps: list[Gap]) -> Array:
+    def _islands(self, faint: Array, gaps: list[Gap]) -> Array:
         """Small parts of the network that lie wholly within the result and join nothing."""
-        survey = self._survey
+        survey, part = self._survey, self._survey.part
         total_m = np.bincount(part, survey.length_m)
         is_island = (total_m < min(LONGEST_ISLAND_M, total_m.max())) & (
             np.bincount(part, ~self._open) == 0
@@ -93,7 +93,7 @@ class DoubtfulRoads:
         joinable = np.zeros(len(total_m), bool)
         for gap in gaps:
             ends = part[[gap.arm // 2, gap.line]]
-            joinable[ends] |= ~is_island[ends[::-1]]
+            joinable[ends] |= ~is_island[ends[::-1]] & (gap.doubt.doubt >= LIKELY_GAP)
         return (is_island & ~(joinable & (np.bincount(part, faint) == 0)))[part]
 
     def _stubs(self, gaps: list[Gap]) -> Array:

@@ -16,7 +16,7 @@ from ...shared.editing import BRIDGED, BY_USER, CONFIDENCE, SOURCE, WIDTH
 from ...shared.levels import NO_DATA
 from ..graph import Edge, Graph
 from ..lines import Rows
-from ..noding import ends_of, paths_of
+from ..noding import ends_of, groups_of, paths_of
 from ..source import RoadSource
 
 #: An arm's heading is taken between these distances from its node.
@@ -48,14 +48,18 @@ class Survey:
         self.places = ends_of(self.lines).reshape(-1, 2)
         _, node, counts = np.unique(self.places, axis=0, return_inverse=True, return_counts=True)
         self.node, self.degree = node.ravel(), counts[node.ravel()]
-        paths, arms = paths_of(self.lines), np.arange(len(self.places))
+        self.paths, arms = paths_of(self.lines), np.arange(len(self.places))
         #: Away from the node.
-        self.headings = paths.heading(arms // 2, *HEADING_SPAN_M, arms % 2 == 1)
+        self.headings = self.paths.heading(arms // 2, *HEADING_SPAN_M, arms % 2 == 1)
         self.arms_at: dict[int, list[int]] = defaultdict(list)
         for arm, number in enumerate(self.node.tolist()):
             self.arms_at[number].append(arm)
+        firsts = np.unique(self.node, return_index=True)[1][self.node]
+        #: Pairs of lines that share a node, and the connected part of the network that each is in.
+        self.touching = np.column_stack([firsts, arms]) // 2
+        self.part = groups_of(len(self.lines), self.touching)
         self.graph, self.edges = Graph(), []
-        for points, length_m in zip(paths.apart(), self.length_m.tolist(), strict=True):
+        for points, length_m in zip(self.paths.apart(), self.length_m.tolist(), strict=True):
             self.edges.append(Edge(points, length=length_m))
             self.graph.add(self.edges[-1])
         #: Pairs of arms that are one road.

@@ -12,7 +12,7 @@ import numpy as np
 import shapely
 
 from ...geo.grid import Array
-from ..noding import TOUCH_M, ends_of, paths_of
+from ..noding import TOUCH_M, cut, ends_of, paths_of
 from .own import OwnLines
 from .parts import Part, shapes_of
 from .stretches import SAME_M, SEARCH_M
@@ -29,6 +29,8 @@ def possible_copies(own: OwnLines, found: Array, reach_m: float) -> Array:
         np.bincount(own.index.query(points[ends], "dwithin", TOUCH_M)[0], minlength=len(ends)) > 1
     )
     possible = np.bincount(paths.owner, ~placed, len(own.lines)) == 0
+    # A line of the network has no junction between its ends.
+    possible &= np.bincount(cut(own.lines, own.nodes)[1], minlength=len(possible)) == 1
     middles = shapely.line_interpolate_point(own.lines, 0.5, normalized=True)
     near = index.query(middles, "dwithin", np.where(paths.lengths > 2 * SEARCH_M, SAME_M, reach_m))
     return possible & np.isin(np.arange(len(possible)), near[0])

@@ -56,7 +56,7 @@ class Joints:
         one_for_one: bool,
     ) -> None:
         self.stretches, self.underpasses = stretches, set[Node]()
-        self._own, self._found = own, shapely.STRtree(found if one_for_one else found[:0])
+        self._own, self._found, self._one_for_one = own, shapely.STRtree(found), one_for_one
         self._reach_m: dict[Node, float] = defaultdict(float)
         #: The user's lines that cover each node's arms, and how far from the node they begin to.
         self._owners: dict[Node, list[tuple[int, float]]] = defaultdict(list)
@@ -205,6 +205,8 @@ class Joints:
         if not len(places):
             return None
         place = places[np.hypot(*(places - node).T).argmin()]
+        if not self._one_for_one:
+            return place
         known = self._found.geometries[self._found.query(shapely.points(place), "dwithin", SAME_M)]
         return place if (ends_of(known) == node).all(2).any(1).all() else None
 
@@ -230,23 +232,28 @@ class Joints:
         own = self._own
         ends = [end for one in self.stretches for end in one.ends if end.target is not None]
         taken = {tuple(end.target.tolist()) for end in ends}  # type: ignore[union-attr]
-        dead = own.dead_ends()
+        dead = own.dead_ends
         found_dead = np.array([node for node, arms in self._degree.items() if arms == 1])
-        if len(self._found) and len(found_dead):
+        if self._one_for_one and len(found_dead):
             # A copy of a found dead end is no nearer to anything than that was.
             dead = dead[KDTree(found_dead).query(dead)[0] > SAME_M]
-        paths = lines_of([stretch.between(*stretch.span_m) for stretch in self.stretches])
+        dead = np.array([place for place in dead.tolist() if tuple(place) not in taken])
+        if not len(dead):
+            return
+        near = set(self._found.query(shapely.points(dead), "dwithin", SNAP_M)[1].tolist())
+        stretches = [stretch for stretch in self.stretches if stretch.line in near]
+        paths = lines_of([stretch.between(*stretch.span_m) for stretch in stretches])
         chosen, nearest = shapely.STRtree(paths).query_nearest(
             shapely.points(dead), SNAP_M, all_matches=False
         )
         cuts: dict[int, list[tuple[float, Array]]] = defaultdict(list)
         for place, number in zip(dead[chosen], nearest.tolist(), strict=True):
-            stretch = self.stretches[number]
-            if tuple(place.tolist()) not in taken and not self._moves_node(stretch, place):
+            stretch = stretches[number]
+            if not self._moves_node(stretch, place):
                 along_m = stretch.span_m[0] + paths[number].project(shapely.points(place))
                 cuts[number].append((along_m, place))
         for number, places in cuts.items():
-            stretch = self.stretches[number]
+            stretch = stretches[number]
             start, last = stretch.ends
             for along_m, place in sorted(places, key=lambda cut: cut[0]):
                 piece = (start, End(along_m, target=place))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import numpy as np
 import shapely
 from scipy.spatial import KDTree
@@ -34,6 +36,10 @@ class OwnLines:
         touching[self.index.query(shapely.points(places), "dwithin", TOUCH_M)[0]] = True
         return touching
 
+    def are_dead_ends(self, places: Array) -> Array:
+        return KDTree(self.dead_ends).query(places)[0] <= 2 * TOUCH_M
+
+    @cached_property
     def dead_ends(self) -> Array:
         node, line = self.index.query(shapely.points(self.nodes), "dwithin", TOUCH_M)
         ends_here = (np.hypot(*(self.ends[line] - self.nodes[node, None]).T) <= 2 * TOUCH_M).sum(0)

@@ -12,11 +12,13 @@ import shapely
 
 from ...geo.grid import Array
 from ..graph import Edge, Graph, Node
-from ..noding import crossings, cut, distinct, ends_of, lines_of, meetings
+from ..noding import crossings, cut, distinct, ends_of, lines_of, meetings, paths_of
 from .own import OwnLines
 
 #: A sliver's ends are also joined by the user's lines, within this many times its length.
 DETOUR = 1.5
+#: A changed line must lead this many times as far as a user's line reaches.
+STUB_REACHES = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,15 +27,17 @@ class Part:
 
     edge: Edge
     origins: tuple[tuple[int, float], ...]
-    #: How long it may be as a stub, and how far from the user's lines as a sliver. Both are 0
-    #: for a found line that was not changed, which is always kept.
+    #: It is a stub if it is shorter than this and leads nowhere.
     stub_m: float = 0
-    sliver_m: float = 0
+    #: It may be a sliver within this distance of the user's lines. 0 if it was not changed.
+    reach_m: float = 0
+    #: Whether it is what is left of a line of which more was dropped.
+    is_rest: bool = False
 
     @classmethod
-    def of(cls, points: Array, line: int, stub_m: float = 0, sliver_m: float = 0) -> Part:
+    def of(cls, points: Array, line: int, reach_m: float = 0, is_rest: bool = False) -> Part:
         edge = Edge(points)
-        return cls(edge, ((line, edge.length),), stub_m, sliver_m)
+        return cls(edge, ((line, edge.length),), STUB_REACHES * reach_m, reach_m, is_rest)
 
 
 def shapes_of(parts: Sequence[Part]) -> Array:
@@ -59,7 +63,7 @@ def cut_parts(parts: Sequence[Part], nodes: Array, reach_m: Array) -> list[Part]
     counts, result = np.bincount(owner), []
     for piece, number in zip(pieces, owner.tolist(), strict=True):
         part = parts[number]
-        stub_m = 2 * reach_m[part.origins[0][0]] if counts[number] > 1 else part.stub_m
+        stub_m = STUB_REACHES * reach_m[part.origins[0][0]] if counts[number] > 1 else part.stub_m
         result.append(replace(part, edge=Edge(shapely.get_coordinates(piece)), stub_m=stub_m))
     return result
 
@@ -77,26 +81,28 @@ def outside(parts: Sequence[Part], areas: Array, reach_m: Array) -> list[Part]:
 
 
 def without_slivers(parts: Sequence[Part], own: OwnLines) -> list[Part]:
-    """A sliver stays close to the user's lines, and joins two places that they join already."""
+    """A sliver stays close to the user's lines, ends on them, and joins nothing that needs it."""
     shapes = shapes_of(parts)
-    ends, limit_m = ends_of(shapes), np.array([part.sliver_m for part in parts])
-    suspects = np.flatnonzero((limit_m > 0) & own.touch(ends[:, 0]) & own.touch(ends[:, 1]))
+    ends, reach_m = ends_of(shapes), np.array([part.reach_m for part in parts])
+    is_rest = np.array([part.is_rest for part in parts], bool)
+    suspects = np.flatnonzero((reach_m > 0) & own.touch(ends[:, 0]) & own.touch(ends[:, 1]))
     points, owner = shapely.get_coordinates(
         shapely.segmentize(shapes[suspects], 2), return_index=True
     )
-    strays = np.ones(len(points), bool)
-    strays[own.index.query(shapely.points(points), "dwithin", limit_m[suspects][owner])[0]] = False
-    suspects = np.delete(suspects, owner[strays])
-    if not len(suspects):
-        return list(parts)
-    near = np.unique(own.index.query(shapes[suspects], "dwithin", 2 * limit_m[suspects])[1])
-    graph = Graph()
-    for piece in cut(own.lines[near], distinct(ends[suspects], own.nodes))[0]:
-        graph.add(Edge(shapely.get_coordinates(piece)))
+    strays = np.zeros(len(parts))
+    (point, _), apart_m = own.index.query_nearest(shapely.points(points), return_distance=True)
+    np.maximum.at(strays, suspects[owner[point]], apart_m / reach_m[suspects[owner[point]]])
+    # Where a found line wavers between two of the user's, the rest of it is no link between them.
+    rests = suspects[is_rest[suspects] & (strays[suspects] <= 1)]
     keep = np.ones(len(parts), bool)
-    for number in suspects.tolist():
-        edge = parts[number].edge
-        keep[number] = edge.end not in graph.within(edge.start, DETOUR * edge.length + 2)
+    keep[rests] = own.are_dead_ends(ends[rests]).any(1)
+    suspects = suspects[keep[suspects] & (strays[suspects] <= 1 + is_rest[suspects])]
+    if len(suspects):
+        near = np.unique(own.index.query(shapes[suspects], "dwithin", 4 * reach_m[suspects])[1])
+        graph = Graph.of(paths_of(cut(own.lines[near], distinct(ends[suspects], own.nodes))[0]))
+        for number in suspects.tolist():
+            edge = parts[number].edge
+            keep[number] = edge.end not in graph.within(edge.start, DETOUR * edge.length + 2)
     return list(compress(parts, keep))
 
 

@@ -45,14 +45,15 @@ class Stretch:
         return distances_along(self.points)
 
     @property
-    def span_m(self) -> Array:
-        return np.array([end.along_m for end in self.ends]).clip(0, self.along[-1])
+    def span_m(self) -> tuple[float, float]:
+        return max(self.ends[0].along_m, 0), min(self.ends[1].along_m, self.along[-1])
 
     def at(self, along_m: float) -> Array:
-        return np.array([np.interp(along_m, self.along, axis) for axis in self.points.T])
+        xs, ys = self.points.T
+        return np.array((np.interp(along_m, self.along, xs), np.interp(along_m, self.along, ys)))
 
     def between(self, start_m: float, end_m: float) -> Array:
-        inner = self.points[(self.along > start_m + 1e-6) & (self.along < end_m - 1e-6)]
+        inner = self.points[slice(*self.along.searchsorted((start_m + 1e-6, end_m - 1e-6)))]
         return np.vstack([self.at(start_m), inner, self.at(end_m)])
 
     def leaving(self, side: int, length_m: float) -> Array:
@@ -105,7 +106,7 @@ class Stretch:
 def without_straight_vertex(points: Array, index: int) -> Array:
     before, vertex, after = points[index - 1], points[index], points[index + 1]
     chord = after - before
-    share = np.clip((vertex - before) @ chord / max(chord @ chord, 1e-12), 0, 1)
+    share = min(max((vertex - before) @ chord / max(chord @ chord, 1e-12), 0), 1)
     straight = math.dist(vertex, before + share * chord) < STRAIGHT_M
     return np.delete(points, index, 0) if straight else points
 
