@@ -129,7 +129,7 @@ class Edits:
         types = dict(zip(info["fields"], map(columns.type_of, info["dtypes"]), strict=True))
         by_age = np.flatnonzero(wanted)[np.argsort(features.ids[wanted], kind="stable")]
         fields = {name: column[by_age] for name, column in fields.items()}
-        return user_lines(self._placed(geometries[by_age], crs), fields, types)
+        return user_lines(self._placed(geometries[by_age], crs), fields, types, is_file)
 
 
 def layers_of_corrections(path: str) -> list[str]:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,6 +39,8 @@ DERIVED_FIELDS = {editing.LENGTH, editing.SOURCE, editing.FROM_NODE, editing.TO_
 RESERVED = ("fid", "geom")
 #: Put before the name of a user's field that has another meaning in the network.
 CLASH_PREFIX = "user_"
+#: A `layer` outside this range is a number of another kind, such as a CAD layer.
+OSM_LAYERS = range(-5, 6)
 NO = {"", "no", "n", "f", "false", "0"}
 
 Values = dict[str, Any]
@@ -50,6 +52,8 @@ class UserLines(NamedTuple):
     lines: Array
     values: list[Values]
     in_mask: Array
+    #: Which lines are from a network of ours that is fed back in.
+    fed_back: Array
     fields: dict[str, Any]
 
     def column(self, name: str) -> Array:
@@ -66,8 +70,10 @@ def single_lines(geometries: Array) -> tuple[Array, Array]:
     return shapely.remove_repeated_points(parts[usable]), owner[member][usable]
 
 
-def user_lines(geometries: Array, fields: dict[str, Array], types: dict[str, Any]) -> UserLines:
-    """From a layer's features."""
+def user_lines(
+    geometries: Array, fields: dict[str, Array], types: dict[str, Any], osm_levels: bool = False
+) -> UserLines:
+    """From a layer's features. With `osm_levels`, OpenStreetMap's fields stand in for `level`."""
     count = len(geometries)
     table = {name: columns.plain(column, types[name]) for name, column in fields.items()}
     table.pop(FEATURE_ID_FIELD, None)
@@ -82,15 +88,14 @@ def user_lines(geometries: Array, fields: dict[str, Array], types: dict[str, Any
     ours[layout.WIDTH] = [
         widths.width_m(text_of(one)) or DEFAULT_WIDTH_M for one in take(layout.WIDTH)
     ]
-    ours[layout.LEVEL] = levels_of(fields, count)
-    if all(
-        value is None or _whole(value) is not None
-        for value in table.get(names.get(layout.LEVEL, ""), ())
-    ):
+    ours[layout.LEVEL] = levels_of(fields, count, osm_levels)
+    given = table.get(names.get(layout.LEVEL, ""), [])
+    # A field of that name with other values means something else, and is kept.
+    if all(value is None or _whole(value) is not None for value in given):
         take(layout.LEVEL)
     in_mask = np.array([value is None or bool(value) for value in take(layout.IN_MASK)], bool)
     ours[editing.CONFIDENCE], ours[editing.BRIDGED] = [1.0] * count, [False] * count
-    if names.keys() >= DERIVED_FIELDS:
+    if fed_back := names.keys() >= DERIVED_FIELDS:
         for name in DERIVED_FIELDS:
             take(name)
         for name, kinds in ((editing.CONFIDENCE, (float,)), (editing.BRIDGED, (bool, int))):
@@ -102,7 +107,7 @@ def user_lines(geometries: Array, fields: dict[str, Array], types: dict[str, Any
     rows = list(zip(*ours.values(), strict=True))
     values = [dict(zip(ours, rows[number], strict=True)) for number in owner]
     own_fields = {renamed[name]: types[name] for name in table}
-    return UserLines(lines, values, in_mask[owner], own_fields)
+    return UserLines(lines, values, in_mask[owner], np.full(len(lines), fed_back), own_fields)
 
 
 def together(first: UserLines, second: UserLines) -> UserLines:
@@ -112,8 +117,13 @@ def together(first: UserLines, second: UserLines) -> UserLines:
         renamed[name] = name if fields.get(name) == kind else columns.unused_name(name, fields)
         fields[renamed[name]] = kind
     values = [{renamed.get(name, name): one for name, one in row.items()} for row in second.values]
-    lines, in_mask = np.append(first.lines, second.lines), np.append(first.in_mask, second.in_mask)
-    return UserLines(lines, first.values + values, in_mask, fields)
+    return UserLines(
+        np.append(first.lines, second.lines),
+        first.values + values,
+        np.append(first.in_mask, second.in_mask),
+        np.append(first.fed_back, second.fed_back),
+        fields,
+    )
 
 
 def _free_names(names: Iterable[str]) -> dict[str, str]:
@@ -126,36 +136,32 @@ def _free_names(names: Iterable[str]) -> dict[str, str]:
     return free
 
 
-def levels_of(fields: dict[str, Array], count: int) -> list[int]:
-    """`level`; or else OpenStreetMap's `layer`; or else 1 for a bridge and -1 for a tunnel."""
+def levels_of(fields: dict[str, Array], count: int, osm_levels: bool = True) -> list[int]:
+    """The field `level`, but not the tag of that name, which is the floor of a building."""
+    given = next(
+        (one for name, one in fields.items() if name.lower() == layout.LEVEL), [None] * count
+    )
+    implied = _osm_levels(fields, count) if osm_levels else [0] * count
+    pairs = zip(map(_whole, given), implied, strict=True)
+    return [otherwise if level is None else level for level, otherwise in pairs]
 
-    def column(name: str) -> Sequence[Any]:
-        found = column_of(fields, name)
-        return [None] * count if found is None else list(found)
 
-    # As a tag, `level` is the floor of a building.
-    given = column(layout.LEVEL) if layout.LEVEL in map(str.lower, fields) else [None] * count
+def _osm_levels(fields: dict[str, Array], count: int) -> list[int]:
+    """`layer`, or else 1 for a bridge and -1 for a tunnel."""
+    found = (column_of(fields, name) for name in ("layer", "bridge", "tunnel"))
     levels = []
-    for level, layer, bridge, tunnel in zip(
-        given, *map(column, ("layer", "bridge", "tunnel")), strict=True
+    for layer, bridge, tunnel in zip(
+        *([None] * count if one is None else one for one in found), strict=True
     ):
         implied = (text_of(bridge).lower() not in NO) - (text_of(tunnel).lower() in IN_TUNNEL)
-        levels.append(
-            next(one for one in (_whole(level), _whole(layer), implied) if one is not None)
-        )
+        level = _whole(layer)
+        levels.append(level if level is not None and level in OSM_LAYERS else implied)
     return levels
 
 
 def _whole(value: Any) -> int | None:
-    try:
-        number = float(text_of(value))
-    except ValueError:
-        return None
-    return (
-        int(number)
-        if math.isfinite(number) and number.is_integer() and abs(number) < 2**31
-        else None
-    )
+    text = text_of(value)
+    return int(text) if re.fullmatch(r"[+-]?\d{1,9}", text) else None
 
 
 def _text(value: Any) -> str | None:

@@ -35,6 +35,7 @@ class Splicer:
         self._values, self.own = users.values, OwnLines(users.lines, users.column(layout.LEVEL))
         self._removed = plane.in_metres(edits.removed)
         self._removed = self._removed[shapely.length(self._removed) > 0]
+        self._settled = edits.grid.to_metres(edits.lines.lines[edits.lines.fed_back])
         self._closed = closed_ground(edits)
         self._edits = shapely.STRtree(np.concatenate([users.lines, self._removed, self._closed]))
 
@@ -49,7 +50,9 @@ class Splicer:
         near = self.may_change(rows.lines)
         changing = rows.where(near)
         found = Found(changing.lines, changing.column(WIDTH), changing.column(BRIDGED, bool))
-        parts = splice(found, self.own, self._removed, self._closed, feedback=feedback)
+        parts = splice(
+            found, self.own, self._removed, self._closed, settled=self._settled, feedback=feedback
+        )
         values = [blended(changing.values, part.origins) for part in parts]
         return Rows.of(rows.where(~near), Rows(shapes_of(parts), values))
 

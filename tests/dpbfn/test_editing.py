@@ -217,6 +217,13 @@ def test_openstreetmaps_fields_give_the_level(image, tmp_path):
     assert read_lines(made.roads)[1]["level"].tolist() == [0, 1, -1, 2]
 
 
+def test_in_the_corrections_only_level_gives_the_level(tmp_path):
+    result = Result(tmp_path, drawn(CROSS[:1]))
+    result.fields["bridge"] = object
+    result.draw((100, 0), (100, 400), bridge="yes")
+    assert parts(result.network()[0]) == 1
+
+
 def test_a_network_that_is_fed_back_in_comes_out_unchanged(image, town, tmp_path):
     lines = on_map(np.array([LineString([(-50, 10), (600, 500)]), town.lines[0].offset_curve(2)]))
     rows = [{"level": 1, "lanes": 2, "name": "Bypass"}, {}]

@@ -126,6 +126,12 @@ def test_a_removed_line_stays_away_even_if_found_a_little_aside_and_leaves_no_no
     assert left.equals(LineString([(0, 0), (200, 0)]))
 
 
+def test_a_short_link_between_the_users_lines_can_be_removed():
+    halves, link = [[(0, 0), (99, 1)], [(101, -1), (200, 0)]], [(99, 1), (101, -1)]
+    assert same(spliced([[(0, 0), (200, 0)]], halves)[0], [link])
+    assert len(spliced([[(0, 0), (200, 0)]], halves, removed=[link])[0]) == 0
+
+
 def test_nothing_is_found_on_closed_ground():
     left, _, _ = spliced(TEE, [], closed=[shapely.box(50, -10, 300, 75)])
     assert same(left, [[(0, 0), (50, 0)]])
@@ -162,7 +168,7 @@ def test_the_rules_hold_for_any_drawing(seed):
     adopted = list(left[random.random(len(left)) < random.choice([0.1, 0.5, 1])])
     again = spliced(found, drawn + adopted, levels + [0] * len(adopted))
     assert shapes(np.append(*again[:2])) == shapes(every)
-    fed_back = spliced(found, list(every), level.tolist())
+    fed_back = spliced(found, list(every), level.tolist(), settled=every)
     assert len(fed_back[0]) == 0 and shapes(fed_back[1]) == shapes(every)
 
     gone = left[shapely.length(left).argmax()]

@@ -18,7 +18,7 @@ from ..noding import cut, distinct, ends_of
 from .copies import oldest, originals, possible_copies
 from .fitting import Fitting, Found
 from .own import OwnLines
-from .parts import Part, cut_parts, outside, shapes_of, without_stubs
+from .parts import Part, away_from, cut_parts, outside, shapes_of, without_stubs
 
 __all__ = ["Found", "OwnLines", "Part", "cut_at_nodes", "shapes_of", "splice"]
 
@@ -38,6 +38,7 @@ def splice(
     removed: Array = NOTHING,
     closed: Array = NOTHING,
     *,
+    settled: Array = NOTHING,
     tolerance_m: float = TOLERANCE_M,
     one_for_one: bool = True,
     feedback: Feedback | None = None,
@@ -46,6 +47,8 @@ def splice(
 
     Nothing remains along `removed` lines or inside `closed` polygons. With `one_for_one`, a
     user's line stands only for the found line that it follows, and a close neighbour is kept.
+    `settled` are the user's lines that came out of an earlier splice, which has had its say on
+    everything that stays close to them.
     """
     if not len(found.lines):
         return []
@@ -68,6 +71,7 @@ def splice(
     parts = [replace(part, stub_m=0) for number, part in enumerate(parts) if number not in gone]
     if len(replaced):
         parts = cut_parts(parts, own.nodes, np.zeros_like(reach_m))
+    parts = away_from(parts, settled, 2 * tolerance_m)
     return without_stubs(outside(parts, closed, reach_m), own)
 
 

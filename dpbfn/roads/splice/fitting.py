@@ -15,7 +15,7 @@ from ..noding import TOUCH_M, ends_of, paths_of
 from .cover import runs_along
 from .joints import Joints
 from .own import OwnLines
-from .parts import Part, merged, noded, without_slivers, without_stubs
+from .parts import Part, away_from, merged, noded, without_slivers, without_stubs
 from .stretches import SAME_M, Stretch, uncovered
 
 
@@ -33,6 +33,7 @@ class Fitting:
     def __init__(self, found: Found, reach_m: Array, removed: Array, one_for_one: bool) -> None:
         self._found, self._reach_m, self._one_for_one = found, reach_m, one_for_one
         self._paths = paths_of(found.lines).apart()
+        self._removed = removed
         self._gone = runs_along(found.lines, reach_m, removed, one_for_one)
         self._parts: dict[Any, Part] = {}
 
@@ -55,6 +56,8 @@ class Fitting:
         feedback.check()
         if len(pieces := noded(parts, own, reach_m)) > len(parts):
             pieces = without_slivers(pieces, own)
+        # A link that the splice made may lie on no found line, and be removed all the same.
+        pieces = away_from(pieces, self._removed, 2 * SAME_M)
         feedback.check()
         return _without_needless_nodes(
             without_stubs(pieces, own), self._found, own, joints.underpasses

@@ -8,8 +8,6 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from itertools import combinations
-from typing import NamedTuple
 
 import numpy as np
 import shapely
@@ -20,27 +18,14 @@ from ..graph import Node
 from ..noding import TOUCH_M, ends_of, groups_of, lines_of
 from .cover import Run
 from .own import OwnLines
-from .stretches import SAME_M, End, Stretch
+from .stretches import SAME_M, Arm, End, Stretch
 
 #: A found line is bent this far to share a node with the user's lines.
 SNAP_M = 2.0
 #: Two arms that leave a flyover in directions this opposite are one road beneath it.
 OPPOSITE_COSINE = -0.7
-
-
-class Arm(NamedTuple):
-    stretch: Stretch
-    side: int
-
-    @property
-    def end(self) -> End:
-        return self.stretch.ends[self.side]
-
-    @property
-    def heading(self) -> Array:
-        """Away from the node."""
-        path = self.stretch.points[:: -1 if self.side else 1]
-        return (path[1] - path[0]) / math.dist(path[1], path[0])
+#: They may leave it this far apart.
+SKEW_M = 20
 
 
 class Joints:
@@ -117,7 +102,7 @@ class Joints:
             if np.isin(own.through(junction), owners).sum() > 1:
                 return junction
         passing = [line for line, gap_m in self._owners[node] if self._passes(line, gap_m, node)]
-        # What is left of an arm between the node and the line that covers the rest of it.
+        # A short rest between the node and a line that covers the rest of the arm is no arm.
         arms = [
             arm
             for arm in self._arms[node]
@@ -172,15 +157,11 @@ class Joints:
         for node, arm, raised in self._lone:
             self._aim(node, self._meeting(node, [arm], raised))
         free = {node for node, _, _ in self._lone}
-        pairs = combinations(self._lone, 2)
-        for (one, arm, _), (other, facing, _) in sorted(
-            (
-                pair
-                for pair in pairs
-                if math.dist(pair[0][0], pair[1][0]) < 4 * self._reach_m[pair[0][0]]
-            ),
-            key=lambda pair: math.dist(pair[0][0], pair[1][0]),
+        places = np.array([node for node, _, _ in self._lone]).reshape(-1, 2)
+        for pair in sorted(
+            KDTree(places).query_pairs(SKEW_M), key=lambda two: math.dist(*places[list(two)])
         ):
+            (one, arm, _), (other, facing, _) = (self._lone[number] for number in pair)
             if {one, other} <= free and arm.heading @ facing.heading < OPPOSITE_COSINE:
                 free -= {one, other}
                 middle = np.add(one, other) / 2

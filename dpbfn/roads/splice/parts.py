@@ -80,18 +80,34 @@ def outside(parts: Sequence[Part], areas: Array, reach_m: Array) -> list[Part]:
     return [part for number, part in enumerate(parts) if number not in inside]
 
 
+def away_from(parts: Sequence[Part], lines: Array, reach_m: float) -> list[Part]:
+    """The parts that do not lie wholly within reach of some lines."""
+    if not len(lines):
+        return list(parts)
+    shapes, index, keep = shapes_of(parts), shapely.STRtree(lines), np.ones(len(parts), bool)
+    middles = shapely.line_interpolate_point(shapes, 0.5, normalized=True)
+    near = np.unique(index.query(middles, "dwithin", reach_m)[0])
+    keep[near] = _farthest_m(shapes[near], index) > reach_m
+    return list(compress(parts, keep))
+
+
+def _farthest_m(lines: Array, others: shapely.STRtree) -> Array:
+    """How far each line strays from the others."""
+    points, line = shapely.get_coordinates(shapely.segmentize(lines, 2), return_index=True)
+    (point, _), apart_m = others.query_nearest(shapely.points(points), return_distance=True)
+    farthest = np.zeros(len(lines))
+    np.maximum.at(farthest, line[point], apart_m)
+    return farthest
+
+
 def without_slivers(parts: Sequence[Part], own: OwnLines) -> list[Part]:
     """A sliver stays close to the user's lines, ends on them, and joins nothing that needs it."""
     shapes = shapes_of(parts)
     ends, reach_m = ends_of(shapes), np.array([part.reach_m for part in parts])
     is_rest = np.array([part.is_rest for part in parts], bool)
     suspects = np.flatnonzero((reach_m > 0) & own.touch(ends[:, 0]) & own.touch(ends[:, 1]))
-    points, owner = shapely.get_coordinates(
-        shapely.segmentize(shapes[suspects], 2), return_index=True
-    )
     strays = np.zeros(len(parts))
-    (point, _), apart_m = own.index.query_nearest(shapely.points(points), return_distance=True)
-    np.maximum.at(strays, suspects[owner[point]], apart_m / reach_m[suspects[owner[point]]])
+    strays[suspects] = _farthest_m(shapes[suspects], own.index) / reach_m[suspects]
     # Where a found line wavers between two of the user's, the rest of it is no link between them.
     rests = suspects[is_rest[suspects] & (strays[suspects] <= 1)]
     keep = np.ones(len(parts), bool)

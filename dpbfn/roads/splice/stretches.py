@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -101,6 +102,21 @@ class Stretch:
             aside_m = math.sqrt(max(0, aside_m**2 - beyond_m**2))
         # Rounded, so that the last bits of a target do not move the knee.
         return min(max(round(foot_m + (-TAPER if side else TAPER) * aside_m, 2), 0), total_m)
+
+
+class Arm(NamedTuple):
+    stretch: Stretch
+    side: int
+
+    @property
+    def end(self) -> End:
+        return self.stretch.ends[self.side]
+
+    @property
+    def heading(self) -> Array:
+        """Away from the node."""
+        path = self.stretch.points[:: -1 if self.side else 1]
+        return (path[1] - path[0]) / math.dist(path[1], path[0])
 
 
 def without_straight_vertex(points: Array, index: int) -> Array:
