@@ -20,8 +20,7 @@ from dpbfn.shared.events import Feedback
 
 #: What a user sees as a missed or a false road is this far from the other lines.
 EVIDENT_M = 8
-#: Missed roads to false ones, as in the tutorial.
-DRAWN_SHARE = 5 / 8
+KINDS = (corrections_format.PAINTED, corrections_format.ERASED)
 
 
 def moved(geometries: np.ndarray, shift_m: float = 6) -> np.ndarray:
@@ -50,9 +49,9 @@ def corrected(
 ) -> Dataset:
     """The user extracts each image, mends `count` mistakes, and marks those images as reviewed.
 
-    Longer mistakes are the likelier to be noticed. All the others stay in the labels.
+    Longer mistakes are the likelier to be noticed, whether missed or false. The others stay.
     """
-    masks, grids, mistakes = [], [], {corrections_format.PAINTED: [], corrections_format.ERASED: []}
+    masks, grids, mistakes = [], [], []
     for number, labelled in enumerate(labelled_scenes(pairs, 1.0)):
         grid, result = (
             labelled.scene.grid,
@@ -62,19 +61,17 @@ def corrected(
         found = grid.to_metres(found.geometries, found.crs)
         labels = labelled.labels(Window(0, 0, grid.width, grid.height))
         truth = lines_of(grid, as_probability(labels), labels > ROAD, Feedback())
-        for kind, lines, others in zip(mistakes, (truth, found), (found, truth), strict=True):
+        for kind, lines, others in zip(KINDS, (truth, found), (found, truth), strict=True):
             if len(lines):
                 parts = classified(lines, others, EVIDENT_M)
                 wrong = [shapely.linestrings(points) for points, matched in parts if not matched]
-                merged = shapely.get_parts(shapely.line_merge(shapely.multilinestrings(wrong)))
-                mistakes[kind] += [(number, kind, line) for line in merged if line]
+                merged = shapely.get_parts(shapely.line_merge(shapely.MultiLineString(wrong)))
+                mistakes += [(number, kind, line) for line in merged]
         masks.append(result.mask)
         grids.append(grid)
-    random, chosen, drawn = np.random.default_rng(seed), [], round(DRAWN_SHARE * count)
-    for candidates, wanted in zip(mistakes.values(), (drawn, count - drawn), strict=True):
-        chances = np.array([line.length for _, _, line in candidates]) ** 2
-        picks = random.choice(len(chances), wanted, False, chances / chances.sum())
-        chosen += [candidates[pick] for pick in picks]
+    chances = np.array([line.length for _, _, line in mistakes]) ** 2
+    picks = np.random.default_rng(seed).choice(len(chances), count, False, chances / chances.sum())
+    chosen = [mistakes[pick] for pick in picks]
     made = []
     for number in sorted({number for number, _, _ in chosen}):
         kinds, lines = zip(*(one[1:] for one in chosen if one[0] == number), strict=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import shutil
 import time
+import traceback
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -34,7 +35,7 @@ from ..shared.results import Training
 from ..shared.serial import from_plain
 from ..shared.staging import refuse_existing
 from ..shared.verdict import Verdict
-from ..training import holdout, recipes
+from ..training import holdout, recipes, restraint
 from ..training.learner import Learner
 from ..training.loop import Loop, road_iou
 from ..training.preparation import TRAINING_STORE, Preparation, Prepared, has_features
@@ -76,7 +77,8 @@ def train(request: Train, feedback: Feedback, limits: Limits = Limits()) -> Trai
         offset = prepared.findings.offset
         if (offset.length_km if offset else 0) < limits.least_lines_km:
             raise TooFewLabelsError(f"Under {limits.least_lines_km:g} km of it lie on the imagery.")
-    except BaseException:
+    except BaseException as error:
+        traceback.clear_frames(error.__traceback__)  # they hold the store's file open
         _discard(folder)
         raise
 
@@ -96,7 +98,12 @@ def train(request: Train, feedback: Feedback, limits: Limits = Limits()) -> Trai
     loop.run(sampler, recipe, recipe.batch_size_on(device.kind))
 
     learner.average.load_state_dict(loop.state.best_weights)
-    threshold, verdict = _judge(learner, plan, prepared)
+    thresholds: Sequence[float] = comparison.THRESHOLDS
+    if start and prepared.findings.corrections:
+        tiles = holdout.tiles_around(store, prepared.focus, tile_px)
+        restraint.blend(learner, start.network(surface=True), tiles, plan.comparer)
+        thresholds = [restraint.threshold_for(plan.comparer.threshold, prepared.findings.growth)]
+    threshold, verdict = _judge(learner, plan, prepared, thresholds)
     state = loop.state
     result = Training(str(output), verdict, state.step, state.seconds, offset, loop.stopped_early)
     feedback.emit(Progress("Making the model fast", 1.0))
@@ -111,8 +118,10 @@ def train(request: Train, feedback: Feedback, limits: Limits = Limits()) -> Trai
     return result
 
 
-def _judge(learner: Learner, plan: Preparation, prepared: Prepared) -> tuple[float, Verdict]:
-    """Gives the new model's threshold too."""
+def _judge(
+    learner: Learner, plan: Preparation, prepared: Prepared, thresholds: Sequence[float]
+) -> tuple[float, Verdict]:
+    """Gives the best of the thresholds too."""
     comparer, is_own, blocks = plan.comparer, prepared.findings.judged_on_own, []
     for frame in prepared.frames:
         plan.feedback.check()
@@ -121,8 +130,6 @@ def _judge(learner: Learner, plan: Preparation, prepared: Prepared) -> tuple[flo
         blocks.append(
             comparison.HeldOutBlock(labels, new, frame[..., START] if plan.start else None)
         )
-    # The model's own roads say nothing of which threshold is best.
-    thresholds = (comparer.threshold,) if is_own else comparison.THRESHOLDS
     threshold, verdict = comparison.compare(blocks, *comparer, thresholds, plan.feedback)
     if is_own:
         found = [block.new >= level_of(threshold) for block in blocks]

@@ -45,7 +45,7 @@ class Comparer(NamedTuple):
 
     def corrections(self, pixels: Array) -> Array:
         """Road that was added or removed, without slivers along the edges of roads."""
-        found, road = _found_and_road(pixels, self.threshold)
+        found, road = found_and_road(pixels, self.threshold)
         added, removed = road & ~self.near(found), found & ~self.near(road)
         differs = ((added & (pixels[..., START] != NO_DATA)) | removed).view(np.uint8)
         _, pieces, sizes, _ = cv2.connectedComponentsWithStats(differs)
@@ -55,14 +55,14 @@ class Comparer(NamedTuple):
 
     def unlabel_doubts(self, pixels: Array) -> None:
         """A user who corrects some roads has not vouched for every faint one as "not road"."""
-        found, road = _found_and_road(pixels, self.threshold)
-        faint = _found_and_road(pixels, FAINT)[0] & ~self.near(found | road)
+        found, road = found_and_road(pixels, self.threshold)
+        faint = found_and_road(pixels, FAINT)[0] & ~self.near(found | road)
         doubtful = self.near(faint) & ~self.near(found | road) & (pixels[..., LABEL] == NOT_ROAD)
         pixels[..., LABEL][doubtful] = UNLABELLED
 
     def unteach_surface(self, pixels: Array) -> None:
         """The starting model knows nothing of the surface of the roads that it missed."""
-        found, road = _found_and_road(pixels, self.threshold)
+        found, road = found_and_road(pixels, self.threshold)
         pixels[..., SURFACE][self.near(road & ~self.near(found), 3 * TOLERANCE_M)] = NO_DATA
 
     def labels_around_corrections(self, pixels: Array) -> Array:
@@ -72,7 +72,7 @@ class Comparer(NamedTuple):
 
     def kept(self, blocks: Sequence[Array], found_now: Sequence[Array]) -> float:
         """The share of the roads that the user accepted, that a new model still finds."""
-        accepted = [np.logical_and(*_found_and_road(one, self.threshold)) for one in blocks]
+        accepted = [np.logical_and(*found_and_road(one, self.threshold)) for one in blocks]
         still = (self.near(now)[old].sum() for old, now in zip(accepted, found_now, strict=True))
         return float((sum(still) + 1) / (sum(old.sum() for old in accepted) + 1))
 
@@ -86,7 +86,7 @@ class Comparer(NamedTuple):
         """Where both have a road: their overlap, and the share of the mask in the labels."""
         counts = np.zeros(4)
         for pixels in chunks:
-            found, road = _found_and_road(pixels, threshold)
+            found, road = found_and_road(pixels, threshold)
             shared = self.near(found & road)
             parts = (found & road, (found | road) & shared, found & shared, road)
             counts += [np.count_nonzero(part) for part in parts]
@@ -94,6 +94,6 @@ class Comparer(NamedTuple):
         return (both / either, both / in_mask) if both > roads / 4 else (0, 0)
 
 
-def _found_and_road(pixels: Array, threshold: float) -> tuple[Array, Array]:
+def found_and_road(pixels: Array, threshold: float) -> tuple[Array, Array]:
     labels, start = pixels[..., LABEL], pixels[..., START]
     return (start >= level_of(threshold)) & (start != NO_DATA) & (labels <= ROAD), labels == ROAD

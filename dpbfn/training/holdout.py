@@ -146,6 +146,16 @@ def cut_tiles(store: Store, places: Sequence[LabelledBlock], tile_px: int) -> Ar
     return np.stack(tiles)
 
 
+def tiles_around(store: Store, points: Array, tile_px: int, most: int = 16) -> Array:
+    """`points` are rows of (chunk, column, row). The tiles are spread evenly over them."""
+    places = []
+    for number, col, row in points[:: len(points) // most + 1].tolist():
+        chunk = store.chunks[number]
+        window = Window(col, row, 0, 0).grown(tile_px // 2).clipped(chunk.window)
+        places.append(LabelledBlock(chunk, window, 0, 0))
+    return cut_tiles(store, places, tile_px)
+
+
 def frame_of(window: Window, tile_px: int) -> Window:
     """The tile that has `window` in its middle."""
     left, top = (tile_px - window.width) // 2, (tile_px - window.height) // 2

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import asdict, dataclass
 from itertools import groupby
 from pathlib import Path
+from statistics import fmean
 
 import cv2
 import numpy as np
@@ -26,7 +27,7 @@ from ..shared.offset import Offset
 from ..shared.serial import from_plain
 from ..shared.staging import staged_file
 from ..shared.verdict import LEAST_BLOCKS
-from . import holdout
+from . import holdout, restraint
 from .disagreement import Comparer
 from .holdout import LabelledBlock
 from .review import Review
@@ -35,7 +36,7 @@ from .store import Store, write_store
 TRAINING_STORE, PREPARED_FILE = "train", "prepared.npz"
 #: A fifth of the corrections may be set aside, if that is enough to judge by.
 LEAST_CORRECTED_BLOCKS = 5 * LEAST_BLOCKS
-FOCUS_STEP_PX = 4
+PIXELS_A_POINT = 16
 Pairs = Sequence[Sequence[Pair]]
 
 
@@ -47,6 +48,8 @@ class Findings:
     offset: Offset | None = None
     #: Their number, if the labels are otherwise the starting model's own.
     corrections: int = 0
+    #: By what share they lengthened its roads.
+    growth: float = 0.0
     #: The ground to judge on has such labels.
     judged_on_own: bool = False
 
@@ -90,11 +93,11 @@ class Preparation:
         request, tile_px = self.request, self.description.tile_px
         store, offset, own = self._stored(folder / TRAINING_STORE, request.datasets, self.pairs)
         only_own = len(own) == len(self.pairs)
-        source, judged_on_own = store, only_own
+        source = store
         if self.checked:
             source, _, own_checked = self._stored(folder / "val", request.validation, self.checked)
             judged_on_own = len(own_checked) == len(self.checked)
-        places, frame_px = holdout.blocks_in(source, tile_px, request.seed, small=judged_on_own)
+        places, frame_px = holdout.blocks_in(source, tile_px, request.seed, small=only_own)
         most_tiles = int(np.clip(24 * request.minutes, 128, 512))
         most = most_tiles // (1 if frame_px == tile_px else 4)
         if self.checked:
@@ -108,14 +111,16 @@ class Preparation:
             chosen = self._among_own(store, places, most) if judged_on_own else None
             frames = holdout.hold_out(store, chosen or holdout.choose(apart, most), frame_px)
         focus, count = self._focus(store, own)
-        return Prepared(Findings(offset, count if only_own else 0, judged_on_own), frames, focus)
+        growth = fmean(own.values()) if only_own else 0.0
+        findings = Findings(offset, count if only_own else 0, growth, judged_on_own)
+        return Prepared(findings, frames, focus)
 
     def _stored(
         self, folder: Path, datasets: Sequence[Dataset], pairs: Pairs
-    ) -> tuple[Store, Offset | None, list[int]]:
-        """Also gives the offset of its road lines, and which datasets are the model's own."""
+    ) -> tuple[Store, Offset | None, dict[int, float]]:
+        """Also gives its lines' offset, and the growth of each dataset of corrections."""
         offset = self._write(folder, pairs)
-        store, own = Store(folder, writable=True), []
+        store, own = Store(folder, writable=True), {}
         places = holdout.places_in(store, self.description.tile_px, 0)
         for index, dataset in enumerate(datasets):
             its = [place for place in places if place.chunk.dataset == index]
@@ -127,11 +132,11 @@ class Preparation:
             chunks = [store[chunk] for chunk in store.chunks if chunk.dataset == index]
             is_corrected = all(pair.corrections for pair in pairs[index])
             could_be_own = self.start and not any(map(has_features, pairs[index]))
-            is_own = could_be_own and self.comparer.are_own(chunks, is_corrected)
-            own += [index] if is_own else []
+            if could_be_own and self.comparer.are_own(chunks, is_corrected):
+                own[index] = restraint.growth_in(chunks, self.comparer.threshold)
             for pixels in chunks:
                 self.feedback.check()
-                if is_own:
+                if own.get(index, 0) >= restraint.MISSING_MUCH:
                     self.comparer.unlabel_doubts(pixels)
                 if self.description.surface:
                     self.comparer.unteach_surface(pixels)
@@ -167,19 +172,22 @@ class Preparation:
         corrected = [place for place in places if corrected_px[place] >= holdout.LEAST_ROAD_PX]
         if len(corrected) >= LEAST_CORRECTED_BLOCKS:
             return corrected[: min(most, len(corrected) // 5)]
+        # A block that only a drawn line crosses says little of what the model has kept.
         with_road = [place for place in places if place.road_px >= holdout.LEAST_ROAD_PX]
-        untouched = [place for place in with_road if not corrected_px[place]]
-        return holdout.choose(untouched or [min(with_road, key=corrected_px.__getitem__)], most)
+        fullest_px = max(place.labelled_px for place in with_road)
+        full = [place for place in with_road if place.labelled_px > fullest_px / 2]
+        untouched = [place for place in full if not corrected_px[place]]
+        return holdout.choose(untouched or [min(full, key=corrected_px.__getitem__)], most)
 
-    def _focus(self, store: Store, own: Sequence[int]) -> tuple[Array, int]:
+    def _focus(self, store: Store, own: Container[int]) -> tuple[Array, int]:
         """Points on the corrections, and how many separate corrections there are."""
         points, count = [np.empty((0, 3), int)], 0
         for number, chunk in enumerate(store.chunks):
             if chunk.dataset in own:
                 corrections = self.comparer.corrections(store[chunk])
                 count += cv2.connectedComponents(corrections.view(np.uint8))[0] - 1
-                places = np.argwhere(corrections[::FOCUS_STEP_PX, ::FOCUS_STEP_PX])[:, ::-1]
-                points.append(np.insert(places * FOCUS_STEP_PX, 0, number, axis=1))
+                places = np.argwhere(corrections)[::PIXELS_A_POINT, ::-1]
+                points.append(np.insert(places, 0, number, axis=1))
         return np.concatenate(points), count
 
 

@@ -12,7 +12,7 @@ LONG_MINUTES, LONG_STEPS = 60, 3000
 QUICK_MINUTES, QUICK_STEPS = 10, 1500
 KM2_A_MINUTE, KM2_A_STEP = 50, 0.5
 MISSING_FROM_LINES = 0.2
-STEPS_A_CORRECTION, LEAST_STEPS = 6, 60
+STEPS_A_CORRECTION, LEAST_STEPS = 3, 80
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ FINE_TUNING = Recipe(1e-3, batch_size=4, gpu_batch_size=16)
 #: In a few minutes on a CPU, more steps gain more than a deeper change does.
 QUICK = replace(FINE_TUNING, frozen_encoders=True)
 #: The labels are the model's own result with corrections, so the score favours no change.
-CORRECTIONS = replace(QUICK, learning_rate=5e-4, trusts_score=False)
+CORRECTIONS = replace(QUICK, trusts_score=False)
 #: With steps to spare, larger batches spend less on the optimiser, and harder crops pay off.
 LONG = Recipe(1.5e-3, batch_size=16, gpu_batch_size=32, augmentation=1.5)
 PAPER = Recipe(

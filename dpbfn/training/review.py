@@ -83,7 +83,8 @@ class _StartMaps:
             windows = [_window_on(seen.grid, scene.grid.cut(block)) for block in blocks]
             found = stack.enter_context(closing(predictor.blocks(seen, windows, feedback)))
             for block, (window, maps) in zip(blocks, found, strict=True):
-                feedback.check()
+                if len(blocks) > 1:
+                    feedback.progress("Running the starting model", len(self._blocks) / len(blocks))
                 pair = np.dstack([maps[0], maps[-1]])
                 pair = _resampled(pair, seen.grid.cut(window), scene.grid.cut(block))
                 self._blocks[block] = zlib.compress(pair.tobytes(), 1)

@@ -16,7 +16,7 @@ from dpbfn.pipelines.learn import learn_from_lines
 from dpbfn.requests import Train
 from dpbfn.shared.errors import OffsetError
 from dpbfn.shared.events import Feedback, Notice
-from dpbfn.training import loop, recipes
+from dpbfn.training import loop, recipes, restraint
 from dpbfn.training.learner import Learner, background_trust
 from dpbfn.training.preparation import TRAINING_STORE, Preparation
 from dpbfn.training.sampling import Batch, Sampler
@@ -52,6 +52,9 @@ def test_corrections_are_found_in_any_mask_and_drawn_most_often(image, result, t
     mask[drawn] = 1
     prepared, store = prepare(tmp_path, image, write_raster(tmp_path / "mask.tif", mask))
     assert prepared.findings.corrections == 1 and prepared.findings.judged_on_own
+    assert prepared.findings.growth == pytest.approx(
+        100 / shapely.length(town.lines).sum(), rel=0.3
+    )
     assert (np.abs(prepared.focus[:, 1:] - (150, 150)) <= (50, 4)).all()
 
     pixels = np.array(store[store.chunks[0]])
@@ -63,6 +66,11 @@ def test_corrections_are_found_in_any_mask_and_drawn_most_often(image, result, t
         for focus in (None, prepared.focus)
     )
     assert focused > 0.55 and plain < 0.3
+
+
+def test_the_threshold_falls_only_as_far_as_the_corrections_add_road():
+    thresholds = [restraint.threshold_for(0.5, growth) for growth in (-0.5, 0, 0.1, 3)]
+    assert thresholds == [0.6, 0.5, 0.4, 0.35]
 
 
 def test_labels_made_apart_from_the_model_are_not_taken_for_corrections(image, town, tmp_path):

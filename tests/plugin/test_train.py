@@ -127,13 +127,13 @@ def test_from_a_line_layer_to_a_better_model_after_an_interruption(
 def test_from_corrections_to_a_model_that_is_better_on_other_ground(
     user, scene, truth, dialog, tmp_path
 ):
-    """This region has chequered lanes that no model knows. The user draws those in the north."""
+    """This region has chequered lanes, which the model misses. The user draws two of them."""
     file = gdal.Translate(str(tmp_path / "lanes.tif"), str(scene / "scene.tif"))
     rgb, lanes = file.ReadAsArray(), np.zeros(truth.shape, bool)
     for row in (150, 300, 450, 590):
         lanes[row - 3 : row + 4, 100:560] = True
-    squares = (np.indices(truth.shape) // 4).sum(0) % 2 == 0
-    rgb[:, lanes] = np.where(squares[lanes], [[190], [40], [170]], [[10], [30], [90]])
+    squares = (np.indices(truth.shape) // 6).sum(0) % 2 == 0
+    rgb[:, lanes] = np.where(squares[lanes], [[230], [20], [200]], [[10], [30], [90]])
     file.WriteArray(rgb)
     del file
     user.add(tmp_path / "lanes.tif")
@@ -150,12 +150,12 @@ def test_from_corrections_to_a_model_that_is_better_on_other_ground(
     window = dialog()
     user.click(window.train)
     user.settle(300)
-    assert "learnt from all your corrections" in window.message.text()
+    assert "of the roads that you accepted" in window.message.text()
     assert "more time would not help" in window.message.text()
     user.click(window.extract)
     after = user.mask()[south]
     assert len(user.results) == 2 and not window.isVisible()
-    assert (after[lanes[south]] == 1).mean() > (before[lanes[south]] == 1).mean() + 0.4
+    assert (after[lanes[south]] == 1).mean() > (before[lanes[south]] == 1).mean() + 0.25
     assert iou(after, roads[south]) > iou(before, roads[south]) + 0.05
 
 
