@@ -62,4 +62,4 @@ model: setup
 	$(ENGINE)/python -m scripts.make_model "$(MODEL_DIR)"
 
 screenshots: setup zip
-	scripts/in-qgis python -m tests.plugin.launch tests/plugin/screenshots.py
+	DPBFN_PICTURES=1 scripts/in-qgis python -m tests.plugin.launch tests/plugin/test_tutorial.py

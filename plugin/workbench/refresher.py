@@ -40,6 +40,7 @@ class Refresher(QObject):
         self._failures = 0
         self._pause = QTimer(self, singleShot=True, interval=PAUSE_MS, timeout=self._rebuild)
         store.shelf.corrected.connect(self._on_edit)
+        store.storage.moved.connect(self._on_move)
 
     @property
     def is_settled(self) -> bool:
@@ -76,6 +77,14 @@ class Refresher(QObject):
             area = as_area(QgsGeometry.fromRect(box), corrections.crs)
             self._edits.append(RefreshLines(store.roads(result), lines, area))
             self._redraw_next(result)
+
+    def _on_move(self) -> None:
+        """A job under way works on files that are no longer the project's, and may be deleted."""
+        if not self.is_settled:
+            self._stop_rebuilding()
+            if self._lines_job is not None:
+                self._stop_patching()
+            self._pause.start(0)
 
     def _redraw_next(self, result: Result) -> None:
         if self._lines_job is not None or not self._edits:

@@ -149,6 +149,15 @@ def test_saving_during_an_extraction(user, imagery, tmp_path):
     assert all(path.is_relative_to(tmp_path) for path in sources(user))
 
 
+def test_saving_while_the_roads_are_redrawn(user, result, tmp_path):
+    user.stop_engine()  # so that the job outlasts the save
+    user.set_threshold(90)
+    wait_for(lambda: result.threshold == 0.9)
+    user.save(tmp_path / "map.qgz")
+    user.settle()
+    assert result.made_from["mask"].startswith("0.9/") and user.errors() == []
+
+
 def test_extending_leaves_the_saved_project_whole(user, result, tmp_path):
     assert user.project.write(str(tmp_path / "map.qgz"))
     user.press("Extend this result")
