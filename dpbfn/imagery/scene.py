@@ -22,7 +22,7 @@ from .fill import WithoutFill
 from .flat_regions import find_fill
 from .opening import grid_of, open_raster, reading, room_for_rows
 from .resampling import resample
-from .stretch import Stretch
+from .stretch import ContrastStretch
 
 #: Resampling is done in fixed cells, so that a pixel's value does not depend on what was asked.
 CELL_PX = 256
@@ -90,7 +90,7 @@ class Scene(ExitStack):
             )
             self._cell = lru_cache(maxsize=256)(self._make_cell)
             self._raw_cell = lru_cache(maxsize=192)(self._make_raw_cell)
-            self._stretch = Stretch(self.grid.window, self._sample)
+            self._stretch = ContrastStretch(self.grid.window, self._sample)
             self._refuse_terrain(dataset)
             self.push(opened.pop_all())
         self.callback(self._cell.cache_clear)

@@ -23,14 +23,14 @@ PERCENTILES = (0.2, 99.8)
 LEAST_RANGE = 0.25
 
 
-class Limits(NamedTuple):
+class BandLimits(NamedTuple):
     """A cell's lowest value and range (2, 3), and its weight against its neighbours."""
 
     low_and_range: Array
     weight: float
 
 
-class Stretch:
+class ContrastStretch:
     def __init__(self, whole: Window, sample: Callable[[Window], tuple[Array, Array]]) -> None:
         """`sample` gives a coarse picture of a cell, or of parts of it, and its validity."""
         self._whole = whole
@@ -52,7 +52,7 @@ class Stretch:
         stretched = 255 * (values * weight - low) / np.maximum(span, 1e-30)
         return stretched.clip(0, 255).round().astype(np.uint8)
 
-    def _measure(self, col: int, row: int) -> Limits | None:
+    def _measure(self, col: int, row: int) -> BandLimits | None:
         cell = Window(col * CELL_PX, row * CELL_PX, CELL_PX, CELL_PX).clipped(self._whole)
         values, valid = self._sample(cell)
         # The pixels beside no-data may have been blended with it.
@@ -66,7 +66,7 @@ class Stretch:
         span = np.maximum(high - low, np.maximum(LEAST_RANGE * np.abs(high), 1e-9))
         # The wider range prevails, or a cell of water or cloud would spoil the land beside it.
         weight = max((high - low).mean(), span.mean() / 100) * len(pixels) / valid.sum()
-        return Limits(np.stack([low, span]), float(weight))
+        return BandLimits(np.stack([low, span]), float(weight))
 
 
 def _without_extremes(pixels: Array) -> Array:

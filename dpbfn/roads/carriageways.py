@@ -26,7 +26,7 @@ NARROWEST_M, WIDEST_M = 5, 25
 LONGEST_WAIST_M = 60
 
 
-class Arm(NamedTuple):
+class Approach(NamedTuple):
     """An edge as it leaves `node`. It has its own course from `place`, `cut_m` along it."""
 
     node: Node
@@ -36,7 +36,7 @@ class Arm(NamedTuple):
     heading: Array
 
 
-Pair = tuple[Arm, Arm]
+Pair = tuple[Approach, Approach]
 
 
 def unpinch(graph: Graph, clearance: Raster) -> None:
@@ -88,8 +88,8 @@ def _parallel_pairs(graph: Graph, clearance: Raster) -> list[Pair]:
     parallel = (heading[one] * heading[other]).sum(1) > PARALLEL_COSINE
     chosen = parallel & (apart > NARROWEST_M) & (apart < WIDEST_M)
 
-    def arm(number: int) -> Arm:
-        return Arm(*leaving[number], cut[number], place[number], heading[number])
+    def arm(number: int) -> Approach:
+        return Approach(*leaving[number], cut[number], place[number], heading[number])
 
     return [(arm(a), arm(b)) for a, b in zip(one[chosen], other[chosen], strict=True)]
 
@@ -109,7 +109,7 @@ def _pinches(pairs: list[Pair]) -> list[tuple[Pair, Pair]]:
     return [(pairs[one[n]], pairs[other[n]]) for n in chosen[np.argsort(length[chosen])]]
 
 
-def _part(graph: Graph, arms: list[Arm], clearance: Raster, left_of: dict[Edge, Edge]) -> None:
+def _part(graph: Graph, arms: list[Approach], clearance: Raster, left_of: dict[Edge, Edge]) -> None:
     """Run both carriageways straight through, unless that would take a line off the road."""
     start, end = arms[0].node, arms[2].node
     from_start, from_end = (graph.within(node, LONGEST_WAIST_M) for node in (start, end))
@@ -128,7 +128,7 @@ def _part(graph: Graph, arms: list[Arm], clearance: Raster, left_of: dict[Edge, 
         return
     leaving = [(node, edge) for node, edge in around if edge not in inner]
     courses = _courses(leaving, clearance) if leaving else ((), (), ())
-    sides = [Arm(*at, *course) for at, *course in zip(leaving, *courses, strict=True)]
+    sides = [Approach(*at, *course) for at, *course in zip(leaving, *courses, strict=True)]
     # Seen from the far side, left and right change places.
     ways = np.array([[arms[0].place, arms[3].place], [arms[1].place, arms[2].place]])
     if (links := _links(ways, sides, clearance)) is None:
@@ -143,7 +143,7 @@ def _part(graph: Graph, arms: list[Arm], clearance: Raster, left_of: dict[Edge, 
         graph.add(Edge(link))
 
 
-def _links(ways: Array, sides: list[Arm], clearance: Raster) -> list[Array] | None:
+def _links(ways: Array, sides: list[Approach], clearance: Raster) -> list[Array] | None:
     """The two `ways`, cut where side roads land on them; those roads; and their crossings."""
     along = ways[:, 1] - ways[:, 0]
     stops: tuple[list[float], list[float]] = ([], [])

@@ -26,7 +26,7 @@ class Band(NamedTuple):
     tags: Mapping[str, str]
 
 
-class Choice(NamedTuple):
+class BandChoice(NamedTuple):
     """Red, green and blue, or one grey band, counted from 1."""
 
     numbers: tuple[int, ...]
@@ -38,7 +38,7 @@ class Choice(NamedTuple):
         return f"Bands {', '.join(map(str, self.numbers))} as red, green, blue ({self.reason})"
 
 
-def choose_bands(bands: Sequence[Band], chosen: tuple[int, ...] | None, label: str) -> Choice:
+def choose_bands(bands: Sequence[Band], chosen: tuple[int, ...] | None, label: str) -> BandChoice:
     """Names and wavelengths come before tags, since GDAL tags any three bytes as RGB."""
     if chosen is not None:
         if len(chosen) not in (1, 3) or not all(1 <= number <= len(bands) for number in chosen):
@@ -46,9 +46,9 @@ def choose_bands(bands: Sequence[Band], chosen: tuple[int, ...] | None, label: s
                 f"Cannot use bands {', '.join(map(str, chosen))} of {label}, which "
                 f"has {len(bands)}. Name three (red, green, blue) or one (grey), from 1."
             )
-        return Choice(chosen, "as chosen")
+        return BandChoice(chosen, "as chosen")
     if len(bands) == 1:
-        return Choice((1,), "the only one")
+        return BandChoice((1,), "the only one")
     clues = {
         "by name": named_colours([band.name for band in bands]),
         "by wavelength": _by_wavelength(bands),
@@ -58,13 +58,13 @@ def choose_bands(bands: Sequence[Band], chosen: tuple[int, ...] | None, label: s
         missing = [name for name, band in zip(COLOURS, (red, green, blue)) if not band]
         if len(missing) < 2:
             reason += "".join(f"; there is no {name}" for name in missing)
-            return Choice((red or green, green or blue, blue or green), reason)
+            return BandChoice((red or green, green or blue, blue or green), reason)
     for reason, found in clues.items():
         if any(found) and all(band.name or _wavelength_nm(band) for band in bands):
-            return Choice((max(found),), f"{reason}; there is no other colour")
+            return BandChoice((max(found),), f"{reason}; there is no other colour")
     # Eight bands are nearly always WorldView's.
     numbers = (5, 3, 2) if len(bands) == 8 else (1, 2, 3) if len(bands) >= 3 else (1,)
-    return Choice(numbers, "assumed: the file does not say")
+    return BandChoice(numbers, "assumed: the file does not say")
 
 
 def named_colours(names: Sequence[str]) -> list[int]:

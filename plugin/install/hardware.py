@@ -11,7 +11,7 @@ from ...dpbfn.shared.errors import EngineError
 from ..common import tr
 
 
-class Gpu(NamedTuple):
+class Card(NamedTuple):
     """`cuda` is the newest CUDA that the driver runs: 13.0 needs driver 580."""
 
     capability: tuple[int, int]
@@ -32,7 +32,7 @@ class Build(NamedTuple):
 CPU, CUDA_12, CUDA_13 = Build("cpu", 0.5, 2), Build("cu126", 3.5, 8), Build("cu130", 3, 7)
 
 
-def choose_build(system: str, machine: str, gpu: Gpu | None) -> Build:
+def choose_build(system: str, machine: str, gpu: Card | None) -> Build:
     """`system` is `sys.platform`, and `machine` as below."""
     if system == "darwin":
         if machine != "arm64":
@@ -55,7 +55,7 @@ def choose_build(system: str, machine: str, gpu: Gpu | None) -> Build:
     return own._replace(spare=usual._replace(backend=None, note=note))
 
 
-def _own_build(gpu: Gpu | None) -> Build:
+def _own_build(gpu: Card | None) -> Build:
     if gpu is None:
         return CPU
     if gpu.capability >= (7, 5) and gpu.cuda >= (13, 0):
@@ -79,7 +79,7 @@ def machine() -> str:
     return platform.machine()
 
 
-def find_gpu() -> Gpu | None:
+def find_gpu() -> Card | None:
     """Ask NVIDIA's management library, which starts no CUDA context inside QGIS."""
     try:
         library = ctypes.CDLL("nvml.dll" if sys.platform == "win32" else "libnvidia-ml.so.1")
@@ -96,4 +96,4 @@ def find_gpu() -> Gpu | None:
     library.nvmlShutdown()
     if failed:
         return None
-    return Gpu((major.value, minor.value), (cuda.value // 1000, cuda.value % 1000 // 10))
+    return Card((major.value, minor.value), (cuda.value // 1000, cuda.value % 1000 // 10))

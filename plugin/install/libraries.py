@@ -17,7 +17,7 @@ VERSIONS = "versions.txt"
 RunUv = Callable[..., None]
 
 
-class Choice(NamedTuple):
+class LibraryChoice(NamedTuple):
     """`notices` say how it differs from what was offered."""
 
     build: Build
@@ -34,10 +34,10 @@ def index_options(build: Build) -> list[str]:
     return ["--only-binary", ":all:", *backend]
 
 
-def choose(run_uv: RunUv, target: installation.Environment, build: Build) -> Choice:
+def choose(run_uv: RunUv, target: installation.Environment, build: Build) -> LibraryChoice:
     """Writes `VERSIONS`, and downloads no library yet."""
     try:
-        return Choice(build, _resolve(run_uv, target, build))
+        return LibraryChoice(build, _resolve(run_uv, target, build))
     except CommandError as error:
         if build.spare is None:
             raise
@@ -51,7 +51,7 @@ def choose(run_uv: RunUv, target: installation.Environment, build: Build) -> Cho
         )
     instead = tr("The usual package index is used instead: about {0:g} GB to download. {1}")
     notice = f"{cause} {instead.format(build.spare.download_gb, build.spare.note)}".strip()
-    return Choice(build.spare, [notice, *notices])
+    return LibraryChoice(build.spare, [notice, *notices])
 
 
 def _resolve(run_uv: RunUv, target: installation.Environment, build: Build) -> list[str]:

@@ -31,7 +31,7 @@ FETCHERS = re.compile(r"Qgs[WA]ms\w*ImageDownloadHandler|QgsAmsProvider")
 PATIENCE_S = 10
 
 
-class Failure(NamedTuple):
+class FailedRequest(NamedTuple):
     """`status` is 0 where no answer came. `text` holds no address, which may have a key in it."""
 
     status: int
@@ -91,16 +91,16 @@ def status_of(reply: QgsNetworkReplyContent) -> int:
     return int(reply.attribute(QNetworkRequest.Attribute.HttpStatusCodeAttribute) or 0)
 
 
-def failure_of(reply: QgsNetworkReplyContent) -> Failure | None:
+def failure_of(reply: QgsNetworkReplyContent) -> FailedRequest | None:
     status = status_of(reply)
     if status >= 400 or status == 204:
         phrase = reply.attribute(QNetworkRequest.Attribute.HttpReasonPhraseAttribute) or ""
         pause_s = _seconds_until(_header(reply, b"retry-after"))
-        return Failure(status, f"{status} {phrase[:60]}".strip(), pause_s)
+        return FailedRequest(status, f"{status} {phrase[:60]}".strip(), pause_s)
     if reply.error() != QNetworkReply.NetworkError.NoError:
-        return Failure(0, re.sub(r"\w+://\S+", "…", reply.errorString()).rstrip("."))
+        return FailedRequest(0, re.sub(r"\w+://\S+", "…", reply.errorString()).rstrip("."))
     if status == 200 and re.search("text/html|xml", _header(reply, b"content-type")):
-        return Failure(status, tr("a page of text, not a picture"))
+        return FailedRequest(status, tr("a page of text, not a picture"))
     return None
 
 

@@ -16,14 +16,14 @@ from ..common import tr
 Step = tuple[float, float]
 
 
-class Chunk(NamedTuple):
+class FetchedChunk(NamedTuple):
     left: int
     top: int
     right: int
     bottom: int
 
     @classmethod
-    def of(cls, box: QgsRectangle, step: Step) -> Chunk:
+    def of(cls, box: QgsRectangle, step: Step) -> FetchedChunk:
         edges = (box.xMinimum(), -box.yMaximum(), box.xMaximum(), -box.yMinimum())
         return cls(*(round(edge / size) for edge, size in zip(edges, step * 2)))
 
@@ -37,19 +37,19 @@ class Chunk(NamedTuple):
             self.left * across, -self.bottom * down, self.right * across, -self.top * down
         )
 
-    def grown(self, px: int, within: Chunk) -> Chunk:
-        return Chunk(
+    def grown(self, px: int, within: FetchedChunk) -> FetchedChunk:
+        return FetchedChunk(
             max(self.left - px, within.left),
             max(self.top - px, within.top),
             min(self.right + px, within.right),
             min(self.bottom + px, within.bottom),
         )
 
-    def cells(self, side: int, corner: tuple[int, int]) -> list[Chunk]:
+    def cells(self, side: int, corner: tuple[int, int]) -> list[FetchedChunk]:
         """The cells that this touches, of a lattice that starts at `corner`."""
         left, top = (at - (at - start) % side for at, start in zip(self, corner))
         return [
-            Chunk(col, row, col + side, row + side)
+            FetchedChunk(col, row, col + side, row + side)
             for row in range(top, self.bottom, side)
             for col in range(left, self.right, side)
         ]

@@ -19,7 +19,7 @@ from ...dpbfn.shared.fingerprints import fingerprint
 from ...dpbfn.shared.imagery_rules import CELL_MARGIN_PX, CELL_PX, SURVEY_STEP, refuse_coarse
 from ...dpbfn.shared.pixel_rules import flat_runs
 from ..common import tr
-from .chunks import Chunk, write_chunk, write_mosaic
+from .chunks import FetchedChunk, write_chunk, write_mosaic
 from .geometry import Ground
 from .provider_reader import ProviderReader
 from .zoom_levels import TILE_PX
@@ -60,8 +60,10 @@ class Fetch:
         self._reader = reader = ProviderReader(
             layer, imagery, (across, coarsest_m / ground.across_m)
         )
-        self._box = Chunk.of(box, self._step)
-        self._whole = self._box if reader.is_picture else Chunk.of(layer.extent(), self._step)
+        self._box = FetchedChunk.of(box, self._step)
+        self._whole = (
+            self._box if reader.is_picture else FetchedChunk.of(layer.extent(), self._step)
+        )
         self.bands = reader.bands
         # A service may have only levels far finer than the model's. QGIS caches 256 tiles.
         finer = 1 if reader.zooms is None else across / reader.zooms.best
@@ -105,7 +107,7 @@ class Fetch:
         shutil.rmtree(home / self.name, ignore_errors=True)
 
     def _fetch_all(
-        self, chunks: list[Chunk], mosaic: Path, feedback: Feedback
+        self, chunks: list[FetchedChunk], mosaic: Path, feedback: Feedback
     ) -> tuple[list[Path], bool]:
         """The files, and whether the engine needs a survey: to stretch, or to judge flat ground."""
         reader, paths, holes, needs_survey = self._reader, [], 0, False
@@ -146,7 +148,7 @@ class Fetch:
             notice = tr("{0} lacks tiles here at the best zoom level, so coarser ones were used.")
             feedback.emit(Notice(notice.format(label)))
 
-    def _survey(self, chunks: list[Chunk], survey: Path, feedback: Feedback) -> None:
+    def _survey(self, chunks: list[FetchedChunk], survey: Path, feedback: Feedback) -> None:
         """Each cell that has a say in the chunks, with its margin."""
         whole, paths = self._whole, []
         near = (chunk.grown(CELL_PX // 2, whole).cells(CELL_PX, whole[:2]) for chunk in chunks)
@@ -167,7 +169,7 @@ class Fetch:
             padded = whole._replace(right=whole.left + width, bottom=whole.top + height)
             write_mosaic(survey, paths, padded.extent(self._step))
 
-    def _chunks(self) -> list[Chunk]:
+    def _chunks(self) -> list[FetchedChunk]:
         """Those near the region."""
         box, reach = self._box, CONTEXT_PX * max(self._step)
         chunks = (cell.grown(0, box) for cell in box.cells(self._chunk_px, box[:2]))

@@ -14,7 +14,7 @@ from ...dpbfn.shared.errors import InputError
 from ...dpbfn.shared.events import Feedback, Progress
 from ...dpbfn.shared.results import duration
 from ..common import tr
-from .answers import Answers, Failure, failure_of, status_of
+from .answers import Answers, FailedRequest, failure_of, status_of
 
 #: Given a QgsRasterBlockFeedback, it reads bands whose last is 0 where nothing came; or None.
 Read = Callable[[Any], Any]
@@ -35,8 +35,8 @@ class Server:
     def __init__(self, layer: QgsRasterLayer) -> None:
         self._label = layer.name()
         self._answers = None if layer.providerType() == "gdal" else Answers(layer)
-        self.failures: dict[str, Failure] = {}
-        self.last_failure: Failure | None = None
+        self.failures: dict[str, FailedRequest] = {}
+        self.last_failure: FailedRequest | None = None
         #: A request that it has answered, and how many it has.
         self._proven: QNetworkRequest | None = None
         self._served = self._blanks = 0
@@ -141,7 +141,11 @@ class Server:
         if result is None:
             # GDAL makes its own requests, and tells of them only in words.
             found = re.search(r"HTTP\D{0,20}([45]\d\d)", " ".join(report.errors()))
-            failure = Failure(int(found[1]), found[1]) if found else Failure(0, tr("a read error"))
+            failure = (
+                FailedRequest(int(found[1]), found[1])
+                if found
+                else FailedRequest(0, tr("a read error"))
+            )
             self.failures[""] = self.last_failure = failure
         return result
 

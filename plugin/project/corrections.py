@@ -30,6 +30,9 @@ _UNDO = QtGui if hasattr(QtGui, "QUndoStack") else QtWidgets
 QUndoCommand: Any = _UNDO.QUndoCommand
 
 
+MOST_OUTLINED = 200
+
+
 class Edit:
     """Features to add and to remove. One whose id is among both is changed in place."""
 
@@ -40,9 +43,9 @@ class Edit:
 
 
 class Corrections(QObject):
-    """`changed` gives the box around an edit: a null one, if anything may have changed."""
+    """`changed` gives the ground of an edit: an empty shape, if anything may have changed."""
 
-    changed = pyqtSignal(QgsRectangle)
+    changed = pyqtSignal(QgsGeometry)
     failed = pyqtSignal(object)
 
     def __init__(self, path: Path) -> None:
@@ -163,7 +166,7 @@ class Corrections(QObject):
     def mark_changed(self) -> None:
         """After a change that is not in the history."""
         self._write_stamp(self.next_sequence())
-        self.changed.emit(QgsRectangle())
+        self.changed.emit(QgsGeometry())
 
     def swap(self, added: Rows, removed: Rows, stamp: int) -> bool:
         """The stamp comes first, so that nothing derived from the old state passes for current."""
@@ -180,11 +183,9 @@ class Corrections(QObject):
             self._write_stamp(before)
             self.failed.emit(cannot_save(self.path))
             return False
-        self._is_empty, box = not any(added.values()) and self._holds_nothing(), QgsRectangle()
-        for rows in (*added.values(), *removed.values()) if alone else ():
-            for row in rows:
-                box.combineExtentWith(row.geometry().boundingBox())
-        self.changed.emit(box)
+        self._is_empty = not any(added.values()) and self._holds_nothing()
+        shapes = [row.geometry() for rows in (*added.values(), *removed.values()) for row in rows]
+        self.changed.emit(_ground_of(shapes) if alone else QgsGeometry())
         return True
 
     def _write_stamp(self, stamp: int) -> bool:
@@ -194,6 +195,17 @@ class Corrections(QObject):
 
     def _holds_nothing(self) -> bool:
         return not any(self.features(name, QgsFeatureRequest().setLimit(1)) for name in TABLES)
+
+
+def _ground_of(shapes: list[QgsGeometry]) -> QgsGeometry:
+    """Close around a few shapes, as the box of a long street holds much that has not changed."""
+    box = QgsRectangle()
+    for shape in shapes:
+        box.combineExtentWith(shape.boundingBox())
+    if len(shapes) > MOST_OUTLINED or box.isEmpty():
+        return QgsGeometry.fromRect(box)
+    margin = box.perimeter() / 1e4  # the hull of a straight line has no area
+    return QgsGeometry.unaryUnion([shape.convexHull().buffer(margin, 1) for shape in shapes])
 
 
 class _Command(QUndoCommand):

@@ -20,7 +20,7 @@ from .storage import Storage
 
 
 class Shelf(QObject):
-    corrected = pyqtSignal(object, object)  # the corrections, and the box around the edit
+    corrected = pyqtSignal(object, object)  # the corrections, and the ground of the edit
     #: Follows `corrected`. Slow work belongs here, where it runs beside the engine's.
     written = pyqtSignal(object)
     failed = pyqtSignal(object)
@@ -87,7 +87,7 @@ class Shelf(QObject):
     def _with_id(self, file_id: str) -> Corrections | None:
         if file_id not in self._open and (path := self._find(file_id)) is not None:
             self._open[file_id] = opened = Corrections(path)
-            opened.changed.connect(lambda box: self.corrected.emit(self._open[file_id], box))
+            opened.changed.connect(lambda area: self.corrected.emit(self._open[file_id], area))
             opened.changed.connect(lambda _: self.written.emit(self._open[file_id]))
             opened.failed.connect(self.failed)
         return self._open.get(file_id)

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from qgis.core import QgsFeature, QgsGeometry, QgsRectangle, QgsVectorLayer
+from qgis.core import QgsFeature, QgsGeometry, QgsVectorLayer
 from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 
 from ...dpbfn.shared.editing import SOURCE, LineChanges, RefreshLines
@@ -62,19 +62,19 @@ class Refresher(QObject):
     def _state(self, result: Result) -> str:
         return state_of(result.threshold, self._store.shelf.stamp(result.imagery))
 
-    def _on_edit(self, corrections: Corrections, box: QgsRectangle) -> None:
+    def _on_edit(self, corrections: Corrections, ground: QgsGeometry) -> None:
         result, store = self._result, self._store
         if result is None or store.shelf.of(result.imagery) is not corrections:
             return
         self._stop_rebuilding()
         self._failures = 0
-        if box.isNull():
+        if ground.isNull():
             self._stop_patching()
         # Where the lines must be drawn as a whole, the user is waiting for them.
         self._pause.start(PAUSE_MS if self._can_patch or CENTRELINES not in result.files else 0)
         if self._can_patch:
             lines = str(store.storage.path(result, CENTRELINES))
-            area = as_area(QgsGeometry.fromRect(box), corrections.crs)
+            area = as_area(ground, corrections.crs)
             self._edits.append(RefreshLines(store.roads(result), lines, area))
             self._redraw_next(result)
 

@@ -20,7 +20,7 @@ from qgis.PyQt.QtNetwork import QNetworkProxy
 from dpbfn_roads.dpbfn.shared.errors import EngineError
 from dpbfn_roads.dpbfn.shared.events import Feedback
 from dpbfn_roads.plugin.install import installer, uv
-from dpbfn_roads.plugin.install.hardware import Gpu, choose_build
+from dpbfn_roads.plugin.install.hardware import Card, choose_build
 from dpbfn_roads.plugin.install.libraries import pins_in
 from dpbfn_roads.plugin.runtime import host, processes
 from dpbfn_roads.plugin.runtime import installation as installation_module
@@ -32,12 +32,12 @@ from dpbfn_roads.plugin.runtime import installation as installation_module
         ("win32", "AMD64", None, "cpu", ""),
         ("linux", "x86_64", None, "cpu", ""),
         ("darwin", "arm64", None, None, ""),
-        ("win32", "AMD64", Gpu((6, 1), (13, 0)), "cu126", ""),  # GTX 1080, a new driver
-        ("win32", "AMD64", Gpu((7, 5), (13, 0)), "cu130", ""),  # RTX 2060
-        ("linux", "x86_64", Gpu((8, 6), (12, 4)), "cu126", ""),  # RTX 3090, an older driver
-        ("linux", "x86_64", Gpu((12, 0), (13, 1)), "cu130", ""),  # RTX 5090
-        ("linux", "x86_64", Gpu((12, 0), (12, 8)), "cpu", "driver is too old"),
-        ("win32", "AMD64", Gpu((3, 5), (11, 4)), "cpu", "GPU is too old"),
+        ("win32", "AMD64", Card((6, 1), (13, 0)), "cu126", ""),  # GTX 1080, a new driver
+        ("win32", "AMD64", Card((7, 5), (13, 0)), "cu130", ""),  # RTX 2060
+        ("linux", "x86_64", Card((8, 6), (12, 4)), "cu126", ""),  # RTX 3090, an older driver
+        ("linux", "x86_64", Card((12, 0), (13, 1)), "cu130", ""),  # RTX 5090
+        ("linux", "x86_64", Card((12, 0), (12, 8)), "cpu", "driver is too old"),
+        ("win32", "AMD64", Card((3, 5), (11, 4)), "cpu", "GPU is too old"),
     ],
 )
 def test_the_torch_build_follows_the_card_and_its_driver(system, machine, gpu, backend, note):
@@ -135,11 +135,11 @@ def test_download_progress_follows_uvs_lines():
     ("system", "gpu", "disk_gb", "loses_gpu"),
     [
         ("linux", None, 7, False),
-        ("linux", Gpu((6, 1), (13, 0)), 7, True),
-        ("linux", Gpu((8, 6), (12, 4)), 7, True),
-        ("linux", Gpu((8, 6), (13, 0)), 7, False),
+        ("linux", Card((6, 1), (13, 0)), 7, True),
+        ("linux", Card((8, 6), (12, 4)), 7, True),
+        ("linux", Card((8, 6), (13, 0)), 7, False),
         ("win32", None, 2, False),
-        ("win32", Gpu((8, 6), (13, 0)), 2, True),
+        ("win32", Card((8, 6), (13, 0)), 2, True),
     ],
 )
 def test_the_usual_indexs_build_has_its_own_size_and_notice(system, gpu, disk_gb, loses_gpu):

@@ -20,7 +20,7 @@ from dpbfn_roads.plugin import settings
 from dpbfn_roads.plugin.common import profile_folder
 from dpbfn_roads.plugin.gui.options_page import OptionsPage
 from dpbfn_roads.plugin.install import installer, uv
-from dpbfn_roads.plugin.install.hardware import Gpu, choose_build
+from dpbfn_roads.plugin.install.hardware import Card, choose_build
 from dpbfn_roads.plugin.install.libraries import VERSIONS, pins_in
 from dpbfn_roads.plugin.runtime import host
 from dpbfn_roads.plugin.runtime import installation as installation_module
@@ -196,7 +196,7 @@ def failed_install(tmp_path, monkeypatch):
     monkeypatch.setenv("DPBFN_LOCAL_DIR", str(tmp_path))
     monkeypatch.setattr(uv, "site_index", lambda _: {})
 
-    def install(gpu=Gpu((6, 1), (13, 0)), free_gb=100, **steps):  # noqa: B008
+    def install(gpu=Card((6, 1), (13, 0)), free_gb=100, **steps):  # noqa: B008
         monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=free_gb * 1e9))
         stand_in_for_uv("", 'echo "error: reached $*"; exit 1', **steps)
         events, build = [], choose_build("linux", "x86_64", gpu)

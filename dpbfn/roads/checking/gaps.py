@@ -34,7 +34,7 @@ FULL_SUPPORT = 0.2
 UNSUPPORTED_SIDE_M = 30
 
 
-class Gap(NamedTuple):
+class Closing(NamedTuple):
     """From a dead end's `arm` to `line`, and to its dead end `facing` if there is one."""
 
     arm: int
@@ -55,7 +55,7 @@ class _Way(NamedTuple):
     aim: float = 1
 
 
-def gaps_in(survey: Survey, feedback: Feedback) -> list[Gap]:
+def gaps_in(survey: Survey, feedback: Feedback) -> list[Closing]:
     """At most one for each dead end."""
     dead = np.flatnonzero(survey.degree == 1)
     dead = dead[~survey.is_answered(shapely.points(survey.places[dead]), GAP, NEAR_MISS)]
@@ -67,7 +67,7 @@ def gaps_in(survey: Survey, feedback: Feedback) -> list[Gap]:
     for number in np.flatnonzero(_are_open(survey, spans)):
         feedback.progress("Checking the network", number / len(ways))
         if _saves_detour(survey, way := ways[number]) and (doubt := _doubt(survey, way)):
-            gaps.append(Gap(way.arm, way.line, way.facing, way.goes_on, doubt))
+            gaps.append(Closing(way.arm, way.line, way.facing, way.goes_on, doubt))
     chosen, used = [], set[int | None]()
     for gap in sorted(gaps, key=lambda one: -one.doubt.doubt):
         if used.isdisjoint(arms := {gap.arm, gap.facing} - {None}):

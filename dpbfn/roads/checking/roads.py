@@ -11,7 +11,7 @@ from ...geo.grid import Array
 from ...shared import corrections_format as layout
 from ...shared.editing import BRIDGE, FAINT, ISLAND, STUB
 from ..noding import groups_of
-from .gaps import Gap
+from .gaps import Closing
 from .survey import Doubt, Survey
 
 #: A line is faint while its confidence is less than this far from the threshold to certainty.
@@ -27,7 +27,7 @@ LIKELY_GAP = 0.4
 class DoubtfulRoads:
     """`asked` says which lines are in a question."""
 
-    def __init__(self, survey: Survey, gaps: list[Gap]) -> None:
+    def __init__(self, survey: Survey, gaps: list[Closing]) -> None:
         self._survey, count = survey, len(survey.lines)
         middles = shapely.line_interpolate_point(survey.lines, 0.5, normalized=True)
         settled = survey.is_signed_off(middles) | survey.in_areas(middles, layout.PAINTED)
@@ -58,7 +58,7 @@ class DoubtfulRoads:
         ]
         self._group = np.where(whole, group, -1)
 
-    def awaits_answer(self, gap: Gap) -> bool:
+    def awaits_answer(self, gap: Closing) -> bool:
         """A gap in a doubtful road matters only once that is known to be a road."""
         one, other = self._group[[gap.arm // 2, gap.line]]
         return bool(max(one, other) >= 0 and (one == other or gap.doubt.doubt < LIKELY_GAP))
@@ -80,7 +80,7 @@ class DoubtfulRoads:
             width_m = np.average(survey.width_m[lines], weights=length_m)
             yield Doubt(kind, shapely.multilinestrings(survey.lines[lines]), width_m, doubt)
 
-    def _islands(self, faint: Array, gaps: list[Gap]) -> Array:
+    def _islands(self, faint: Array, gaps: list[Closing]) -> Array:
         """Small parts of the network that lie wholly within the result and join nothing."""
         survey, part = self._survey, self._survey.part
         total_m = np.bincount(part, survey.length_m)
@@ -96,7 +96,7 @@ class DoubtfulRoads:
             joinable[ends] |= ~is_island[ends[::-1]] & (gap.doubt.doubt >= LIKELY_GAP)
         return (is_island & ~(joinable & (np.bincount(part, faint) == 0)))[part]
 
-    def _stubs(self, gaps: list[Gap]) -> Array:
+    def _stubs(self, gaps: list[Closing]) -> Array:
         survey = self._survey
         degrees = np.sort(survey.degree.reshape(-1, 2), 1)
         stubs = (
