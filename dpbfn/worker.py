@@ -53,14 +53,17 @@ def _listen(
 ) -> None:
     feedback = Feedback()
     try:
-        for message in map(protocol.decode_order, incoming):
+        for line in incoming:
+            try:
+                message = protocol.decode_order(line)
+            except (TypeError, ValueError) as error:  # a request with a field of the wrong type
+                send(_internal_error(error))
+                continue
             if isinstance(message, protocol.Stop):
                 (feedback.finish_early if message.keep else feedback.cancelled).set()
             else:
                 feedback = Feedback(send)
                 waiting.put((message, feedback))
-    except (TypeError, ValueError):  # a request with a wrong type; the exit below would hide it
-        traceback.print_exc()
     finally:
         feedback.cancelled.set()
         waiting.put((None, feedback))
@@ -74,5 +77,9 @@ def _outcome(request: Request[object], feedback: Feedback) -> object:
     except DpbfnError as error:
         return protocol.Failure(type(error).__name__, str(error), traceback.format_exc())
     except Exception as error:  # the one catch-all: a fault costs one job, not the worker
-        message = f"The engine had an internal error ({error!r}). Please report it, with the log."
-        return protocol.Failure(EngineError.__name__, message, traceback.format_exc())
+        return _internal_error(error)
+
+
+def _internal_error(error: Exception) -> protocol.Failure:
+    message = f"The engine had an internal error ({error!r}). Please report it, with the log."
+    return protocol.Failure(EngineError.__name__, message, traceback.format_exc())

@@ -164,6 +164,7 @@ def test_the_worker_survives_errors_and_chatter_and_ends_with_its_caller(image, 
 
         assert outcome(requests.Extract(Imagery("gone"), str(tmp_path))).kind == "InputError"
         assert outcome(requests.Extract(None, str(tmp_path))).kind == "EngineError"
+        assert outcome(requests.Extract(Imagery(str(image)), "a\0b")).kind == "EngineError"
         assert outcome(requests.Extract(Imagery(str(image)), str(tmp_path))).length_km > 4
         worker.stdin.close()
         assert worker.wait(5) == 0 and worker.stderr.read().count(b"chatter") == 3
