@@ -186,11 +186,12 @@ def background_trust(logits: Tensor, road: Tensor, missing_share: float) -> Tens
 def optimisers_for(
     network: torch.nn.Module, recipe: Recipe, bfloat16: bool
 ) -> list[torch.optim.Optimizer]:
-    """Muon for the hidden layers' matrices and kernels, AdamW for the rest."""
+    """Muon for the hidden layers' matrices and kernels, AdamW for the rest.
+
+    They list frozen weights too, so that a run begun on a GPU can resume on the CPU.
+    """
     groups: dict[tuple[bool, float], list[Tensor]] = defaultdict(list)
     for name, weight in network.named_parameters():
-        if not weight.requires_grad:
-            continue
         matrix = weight.ndim > 1 and min(weight.shape[:2]) >= 16
         hidden = "positions" not in name and "_head" not in name
         pretrained = re.search(r"\btransformer\.(blocks|patches|positions)", name)

@@ -7,8 +7,10 @@ import pytest
 import shapely
 import torch
 from affine import Affine
+from typer.testing import CliRunner
 
 import dpbfn
+from dpbfn.cli import app
 from dpbfn.inputs import Dataset, Imagery, Labels, Lines, Pair
 from dpbfn.model.file import open_model
 from dpbfn.pipelines import train as pipeline
@@ -109,6 +111,15 @@ def test_a_layer_with_too_little_road_or_too_far_off_teaches_nothing(image, town
     with pytest.raises(OffsetError, match=r"do not match the roads in the imagery.*Check the CRS"):
         learn("far", shapely.transform(town.lines, lambda xy: xy + 75))
     assert files_in(tmp_path) == ["far.gpkg", "few.gpkg"]
+
+
+def test_the_command_line_takes_an_image_with_a_layer(image, town, tmp_path):
+    layer = write_vector(
+        tmp_path / "paths.gpkg", on_map(town.lines), highway=["path"] * len(town.lines)
+    )
+    arguments = ["train", image, "--labels", layer, "-o", tmp_path / "m.dpbfn"]
+    done = CliRunner().invoke(app, list(map(str, arguments)))
+    assert done.exit_code == 1 and "hold no road on the imagery" in done.output
 
 
 def test_fine_tuning_to_wide_labels_leaves_the_surface_as_it_was(town):
