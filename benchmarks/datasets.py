@@ -13,7 +13,7 @@ from dpbfn.training.sampling import Sampler
 from dpbfn.training.store import Store, write_store
 
 TILE_PX = 256
-#: The bundled model's regions, with their shares of the crops.
+#: The regions that networks are compared on, with their shares of the crops.
 WEIGHTS = {"massachusetts": 0.68, "dubai": 0.19, "vegas": 0.11, "japan": 0.02}
 
 
@@ -23,7 +23,7 @@ def stored(folder: Path, *datasets: str) -> Store:
 
 
 def training_sampler(folder: Path, augmentation: float) -> Sampler:
-    """Crops of the bundled model's regions, which are stored in `folder`."""
+    """Crops of those regions, which are stored in `folder`."""
     store = stored(folder, *(f"{name}/train" for name in WEIGHTS))
     return Sampler(store, list(WEIGHTS.values()), TILE_PX, 0, augmentation)
 

@@ -1,0 +1,1 @@
+"""The recipe of the bundled model. `scripts.make_model` runs it."""
