@@ -1,70 +1,92 @@
-"""The figures of the model card, through `dpbfn.extract` with its defaults.
+"""The figures of the model card, through `dpbfn.evaluate` and `dpbfn.extract`.
 
-Usage: python -m benchmarks.accuracy [regions] [best] [float32] [bridging] [overlap] [storage]
+Usage: python -m benchmarks.accuracy [regions] [unseen] [best] [bands] [widths] [float32] [overlap]
+[storage]
 """
 
 import sys
 import tempfile
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import rasterio
-from rasterio.warp import reproject
 
 import dpbfn
-from benchmarks.scenes import DATA, REGIONS
+from benchmarks.scenes import DATA
+from benchmarks.widths import widths
 from dpbfn.inference import predictor
 from dpbfn.inference.choice import DeviceChoice
 from dpbfn.inference.devices import CPU
 from dpbfn.inference.gpu_thread import Gpu
 from dpbfn.inference.tiling import Tiling
-from dpbfn.roads import bridging as bridging_module
+from dpbfn.inputs import Dataset, Imagery
+from dpbfn.labels.folders import pairs_of
+from dpbfn.training.augment import false_colour
+from scripts.recipe.stages import HELD_OUT
 from tests.dpbfn import storage_forms, support
 
+VALIDATION = ("massachusetts", "pardubice", "shanghai", "cologne", "vegas", "dubai")
+BANDS = {
+    "RGB": lambda rgb: rgb,
+    "grey": lambda rgb: (rgb @ (0.299, 0.587, 0.114)).round().astype(np.uint8),
+    "BGR": lambda rgb: rgb[..., ::-1],
+    "false colour, simulated": lambda rgb: false_colour(rgb, plant_gain=3),
+}
 
-def mask_iou(region: str, **options: object) -> float:
-    """mask.tif on the labels' own grid, pooled over all labelled pixels."""
-    both = either = 0
-    for image in sorted((DATA / region / "val/images").glob("*.tif")):
-        with (
-            tempfile.TemporaryDirectory() as folder,
-            rasterio.open(image.parent.parent / "labels" / image.name) as file,
-        ):
-            labels, mask = file.read(1), np.full(file.shape, 255, np.uint8)
-            with rasterio.open(
-                dpbfn.extract(image, folder, centrelines=False, **options).mask
-            ) as found:
-                reproject(
-                    rasterio.band(found, 1), mask, dst_transform=file.transform, dst_crs=file.crs
-                )
-        valid = (labels != 255) & (mask != 255)
-        both += ((mask == 1) & (labels == 1) & valid).sum()
-        either += (((mask == 1) | (labels == 1)) & valid).sum()
-    return 100 * both / either
+
+def show(name: str, dataset: Path | Dataset, **options: object) -> None:
+    scores = dpbfn.evaluate(dataset, **options).scores
+    names = ("iou", "length_f1", "completeness", "correctness", "apls")
+    figures = "  ".join(f"{one} {100 * getattr(scores, one):.1f}" for one in names)
+    print(f"{name:<40}{figures}", flush=True)
 
 
 def regions(**options: object) -> None:
-    print(options or "defaults", {name: f"{mask_iou(name, **options):.1f}" for name in REGIONS})
+    for name in VALIDATION:
+        show(name, DATA / name / "val", **options)
+
+
+def held_out_places() -> Dataset:
+    pairs = pairs_of(Dataset(str(DATA / "earthmap/train")))
+    return Dataset(pairs=tuple(p for p in pairs if Path(p.imagery.path).name.startswith(HELD_OUT)))
+
+
+def unseen(**options: object) -> None:
+    """The ground that chooses recipes."""
+    show("shanghai/train", DATA / "shanghai/train", **options)
+    show(" and ".join(HELD_OUT), held_out_places(), **options)
+
+
+def best() -> None:
+    unseen(best_quality=True)
+    regions(best_quality=True)
+
+
+def bands() -> None:
+    """The same ground at each scale, with its bands changed and not tagged."""
+    for region, stem in (("massachusetts", "val_03"), ("pardubice", "")):
+        pairs = pairs_of(Dataset(str(DATA / region / "val")))
+        pair = next(one for one in pairs if Path(one.imagery.path).stem.startswith(stem))
+        with rasterio.open(pair.imagery.path) as file:
+            rgb, place = file.read().transpose(1, 2, 0), (file.transform, file.crs)
+        for name, change in BANDS.items():
+            with tempfile.TemporaryDirectory() as folder:
+                path = support.write_raster(Path(folder, "a.tif"), change(rgb), *place)
+                changed = Dataset(pairs=(replace(pair, imagery=Imagery(str(path))),))
+                show(f"{region}, {name}", changed)
 
 
 def float32() -> None:
     from dpbfn.inference.gpu import TorchBackend
 
-    model = dpbfn.load_model()
-    exact = predictor.Predictor(
-        model, DeviceChoice(lambda: Gpu(CPU, TorchBackend(model.network(surface=True), "cpu")))
-    )
-    with mock.patch.object(predictor, "_warm", lambda *_: exact):
-        print(f"float32 torch, massachusetts: {mask_iou('massachusetts'):.2f}")
-    print(f"int8, massachusetts: {mask_iou('massachusetts'):.2f}")
+    def exact(model, _):
+        backend = TorchBackend(model.network(surface=True), "cpu")
+        return predictor.Predictor(model, DeviceChoice(lambda: Gpu(CPU, backend)))
 
-
-def bridging() -> None:
-    print("with bridges", dpbfn.evaluate(DATA / "massachusetts/val").scores.table())
-    with mock.patch.object(bridging_module, "bridge"):
-        print("without", dpbfn.evaluate(DATA / "massachusetts/val").scores.table()[-6:])
+    with mock.patch.object(predictor, "_warm", exact):
+        regions()
 
 
 def overlap() -> None:
@@ -91,7 +113,7 @@ def storage() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (regions, float32, bridging, overlap, storage)}
-    parts["best"] = partial(regions, best_quality=True)
+    all_parts = (regions, unseen, best, bands, widths, float32, overlap, storage)
+    parts = {part.__name__: part for part in all_parts}
     for part in sys.argv[1:] or parts:
         parts[part]()

@@ -82,7 +82,7 @@ def test_one_bad_image_does_not_stop_a_batch(image, tmp_path, monkeypatch):
     assert (
         files_in(tmp_path / "out/town")
         == files_in(tmp_path / "out/[b]second")
-        == ["mask.tif", "probability.tif"]
+        == ["mask.tif", "probability.tif", "surface.tif"]
     )
 
 

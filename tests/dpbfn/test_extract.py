@@ -114,7 +114,13 @@ def test_a_stopped_job_resumes_from_its_blocks_with_the_same_result(town, tmp_pa
     assert whole >= 2 and Notice(f"Resuming: {whole} of 5 blocks were finished earlier.") in events
     assert "km²: about" in events[0].text
     assert (read(resumed.probability) == read(straight.probability)).all()
-    assert files_in(tmp_path / "out") == ["mask.tif", "probability.tif", "roads.gpkg"]
+    assert (read(tmp_path / "out/surface.tif") == read(tmp_path / "straight/surface.tif")).all()
+    assert files_in(tmp_path / "out") == [
+        "mask.tif",
+        "probability.tif",
+        "roads.gpkg",
+        "surface.tif",
+    ]
 
 
 def test_outputs_are_replaced_only_when_asked(image, tmp_path):
@@ -123,9 +129,9 @@ def test_outputs_are_replaced_only_when_asked(image, tmp_path):
         dpbfn.extract(image, tmp_path)
     (tmp_path / "roads.gpkg-wal").write_bytes(b"a journal of the old file")
     dpbfn.extract(image, tmp_path, overwrite=True)
-    assert files_in(tmp_path) == ["mask.tif", "probability.tif", "roads.gpkg"]
+    assert files_in(tmp_path) == ["mask.tif", "probability.tif", "roads.gpkg", "surface.tif"]
     dpbfn.extract(image, tmp_path, overwrite=True, centrelines=False)
-    assert files_in(tmp_path) == ["mask.tif", "probability.tif"]
+    assert files_in(tmp_path) == ["mask.tif", "probability.tif", "surface.tif"]
     write_vector(tmp_path / "roads.gpkg", [shapely.Point(0, 0)], layer="parcels")
     with pytest.raises(OutputError, match=r"other layers \(parcels\)"):
         dpbfn.extract(image, tmp_path, overwrite=True)

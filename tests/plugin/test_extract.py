@@ -237,7 +237,9 @@ def test_an_image_with_no_georeference_asks_for_its_pixel_size(
     user.extract()
     user.extract()
     assert asked == ["photo"] and user.layer("mask").extent() == layer.extent()
-    assert iou(pixels(user.layer("mask").source()), truth) > GOOD_IOU
+    mask = gdal.Open(user.layer("mask").source())
+    assert mask.RasterXSize == round(SIZE / 0.65)
+    assert iou(mask.ReadAsArray(buf_xsize=SIZE, buf_ysize=SIZE), truth) > GOOD_IOU
 
 
 @pytest.mark.parametrize(

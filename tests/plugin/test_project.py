@@ -76,7 +76,9 @@ def test_closing_without_saving_keeps_the_saved_result_and_the_later_corrections
     user.open(tmp_path / "map.qgz")
     assert user.result.threshold == saved and user.mask()[150, 150] == 1
     assert user.project.write()
-    assert len(list((tmp_path / "map_roads").glob("run-*/*.tif"))) == 2
+    assert (
+        len(list((tmp_path / "map_roads").glob("run-*/*.tif"))) == 3
+    )  # mask, probability, surface
 
 
 def test_old_corrections_can_be_cleared_and_no_result_keeps_them(user, result, questions, tmp_path):

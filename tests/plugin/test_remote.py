@@ -111,6 +111,8 @@ def test_a_web_layer_gives_the_same_pixels_in_any_view(user, server):
     web_layer(user, f"{server}/ok")
     user.extract()
     whole = user.mask()
+    pixel_m = gdal.Open(user.layer("probability").source()).GetMetadataItem("DPBFN_PIXEL_M")
+    assert float(pixel_m.split()[0]) == pytest.approx(0.65, abs=0.03)  # zoom 19 is finer still
     user.look_at(250, 270, 400, 380)
     user.extract()
     part = user.mask()
