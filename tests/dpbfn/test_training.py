@@ -73,7 +73,7 @@ def test_quartered_batches_hold_as_many_pixels_in_more_places(town, tmp_path):
 
 
 def test_road_rich_ground_is_drawn_more_often(town, tmp_path):
-    rgb, road = np.zeros((256, 4096, 3), np.uint8), np.zeros((256, 4096), bool)
+    rgb, road = np.tile(town.rgb[:256, :512], (1, 8, 1)), np.zeros((256, 4096), bool)
     road[::8, :1024] = True
     batch = Sampler(store_of(tmp_path, [pair(tmp_path, "a", rgb, road)]), [None], 64, 0).batch(
         0, 300
