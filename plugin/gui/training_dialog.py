@@ -193,7 +193,7 @@ class TrainingDialog(QDialog):
         summary, picture = outcome[0], QPixmap()
         picture.loadFromData(outcome[1])
         self._show_picture(picture)
-        self.message.setText(training_words.amounts(summary))
+        self.message.setText("\n".join([training_words.amounts(summary), *self._notices]))
 
     def _on_trained(self, result: Training) -> None:
         self.result_of_training = result

@@ -112,6 +112,8 @@ class UpdatePanel(QWidget):
     def _review(self) -> None:
         if (offers := self.updater.offers) is not None and offers.open and self._has_imagery():
             self.roads.setLayer(offers.layer)
+            for result in self._bench.results:  # or they would pass for the layer's own roads
+                self._bench.store.legend.set_visible(result, False)
             self.tool.offers = offers
             self._canvas.setMapTool(self.tool)
             self._canvas.setFocus()

@@ -47,7 +47,7 @@ def test_the_chosen_area_is_remembered(user):
 def test_the_training_dialog_names_its_default_labels(user, imagery):
     user.press("Train a model")
     dialog = user.training_dialog
-    dialog.add_pair()
+    dialog.tabs.add_pair()
     assert dialog.forms[-1].labels.currentText() == "My corrected result"
     dialog.close()
     dialog.deleteLater()

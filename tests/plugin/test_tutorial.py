@@ -76,10 +76,12 @@ def test_the_tutorial(user, scene, true_lines, street, picture, save_as, tmp_pat
     user.choose(user.panel("extract").updating.learning, "never")  # learning has its own tests
     user.press("Update roads")
     user.settle()
+    assert not user.project.layerTreeRoot().findLayer(user.layer("centrelines")).isVisible()
     picture("update")
     user.key(Key.Key_Y)
     user.panel("extract").updating.sure.setValue(50)
     user.press("Add all")
+    print(user.panel('extract').updating.totals.text(), [(o.confidence, o.length_m) for o in user.panel('extract').updating.updater.offers.items])
     assert county.commitChanges()
     for one in lost:
         assert distance_to(county.getFeatures(), *along(one.geometry(), 0.5)) < 3
