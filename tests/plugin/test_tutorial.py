@@ -80,8 +80,8 @@ def test_the_tutorial(user, scene, true_lines, street, picture, save_as, tmp_pat
     picture("update")
     user.key(Key.Key_Y)
     user.panel("extract").updating.sure.setValue(50)
+    user.drawn()
     user.press("Add all")
-    print(user.panel('extract').updating.totals.text(), [(o.confidence, o.length_m) for o in user.panel('extract').updating.updater.offers.items])
     assert county.commitChanges()
     for one in lost:
         assert distance_to(county.getFeatures(), *along(one.geometry(), 0.5)) < 3
