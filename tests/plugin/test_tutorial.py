@@ -97,6 +97,7 @@ def test_the_tutorial(user, scene, true_lines, street, picture, save_as, tmp_pat
     user.click(dialog.train)
     user.settle(240)
     picture("training", dialog)
+    user.look_at()
     user.click(dialog.extract)
     user.settle()
     assert user.result.model.name == "My model" and len(user.network()) > 20
