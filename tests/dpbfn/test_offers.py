@@ -54,6 +54,14 @@ def test_a_side_street_of_the_second_carriageway_reaches_the_layers_line(layer_o
     assert offered(layer_of(ROAD), *found) == [[(300, 0), (300, 200)]]
 
 
+def test_a_street_is_bent_to_a_dead_end_beside_it_and_no_sliver_is_offered(layer_of):
+    found = [[(300, 0), (300, 100)], [(300, 100), (300, 200)], [(300, 100), (400, 100)]]
+    layer = layer_of(ROAD, [(311, 100), (400, 100)])
+    network = Rows(shapes([ROAD, *found]), [found_values(3, 0.97, False)] * 4)
+    (street,) = offers(network, layer, shapes([]), Feedback()).lines
+    assert (311, 100) in street.coords and street.length > 200
+
+
 def test_a_cycleway_is_not_offered_but_a_street_between_pavements_is(layer_of):
     ways = [[(x, 0), (x, 200)] for x in (101, 295, 305)]
     layer = layer_of(ROAD, *ways, highway=["primary", "cycleway", "footway", "footway"])

@@ -1,5 +1,7 @@
 """An update from end to end, on the generated town."""
 
+from functools import partial
+
 import numpy as np
 import pyogrio
 import pytest
@@ -11,12 +13,21 @@ import dpbfn
 from dpbfn import jobs
 from dpbfn.cli import app
 from dpbfn.geo import ground
-from dpbfn.inputs import Lines
+from dpbfn.inputs import Imagery, Lines
+from dpbfn.pipelines import learn, train
 from dpbfn.shared.comparing import Compare
 from dpbfn.shared.errors import CancelledError, DpbfnError
 from dpbfn.shared.events import Feedback, Progress
 from dpbfn.shared.updating import Update
-from tests.dpbfn.support import CRS, files_in, on_map, read_lines, write_raster, write_vector
+from tests.dpbfn.support import (
+    CRS,
+    files_in,
+    on_map,
+    read_lines,
+    write_corrections,
+    write_raster,
+    write_vector,
+)
 
 SHIFT = np.array([5, -3])
 #: Lines of the layer where the imagery has no road, each on its own ground.
@@ -147,6 +158,20 @@ def test_a_layer_that_cannot_be_updated_is_told_why(image, town, tmp_path, chang
     assert files_in(tmp_path) == ["r.gpkg"]
 
 
+def test_a_learnt_model_is_kept_and_gives_the_same_offers_again(
+    image, streets, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(learn, "learn_from_lines", partial(learn.learn_from_lines, seconds=2))
+    monkeypatch.setattr(train, "int8_graph", lambda *_: None)  # which takes ten seconds
+    roads = write_vector(tmp_path / "r.gpkg", in_layer(streets[0]))
+    fixes = write_corrections(tmp_path / "c.gpkg", ("not_road", shapely.box(110, 110, 140, 140)))
+    first = dpbfn.update(image, roads, tmp_path / "a", corrections=fixes)
+    assert files_in(tmp_path / "a") == ["learnt.dpbfn", "update.gpkg"]
+    again = dpbfn.update(image, roads, tmp_path / "b", model=first.learnt, learn=False)
+    assert again.learnt is None and again.new_km == first.new_km
+    assert first.new_km == pytest.approx(streets[1].length / 1000, rel=0.05)
+
+
 def test_a_cancel_while_learning_leaves_nothing(image, town, tmp_path):
     def listen(event):
         if isinstance(event, Progress) and event.stage == "Training":
@@ -154,9 +179,7 @@ def test_a_cancel_while_learning_leaves_nothing(image, town, tmp_path):
 
     roads, feedback = write_vector(tmp_path / "r.gpkg", on_map(town.lines)), Feedback(listen)
     with pytest.raises(CancelledError):
-        jobs.run(
-            Update(dpbfn.inputs.Imagery(str(image)), Lines(str(roads)), str(tmp_path)), feedback
-        )
+        jobs.run(Update(Imagery(str(image)), Lines(str(roads)), str(tmp_path)), feedback)
     assert files_in(tmp_path) == ["r.gpkg"]
 
 

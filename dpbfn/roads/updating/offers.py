@@ -8,6 +8,7 @@ import shapely
 from ...geo.grid import Array
 from ...shared.editing import BRIDGED, CONFIDENCE, WIDTH
 from ...shared.events import Feedback
+from ..graph import Node
 from ..lines import Rows, blended
 from ..noding import ends_of
 from ..splice import Found, splice
@@ -29,7 +30,7 @@ BESIDE_SHARE, LEAST_JUDGED_M = 0.7, 30
 #: A shorter dead end is mostly a driveway, and a shorter link a yard or a gap in a median.
 SHORTEST_DEAD_END_M, SHORTEST_LINK_M = 30, 15
 #: Rejecting an offer costs one key, and drawing a street that was not offered costs many.
-LEAST_CHANCE = 0.22
+LEAST_CHANCE = 0.18
 
 
 def offers(found: Rows, layer: RoadLayer, removed: Array, feedback: Feedback) -> Rows:
@@ -47,13 +48,30 @@ def offers(found: Rows, layer: RoadLayer, removed: Array, feedback: Feedback) ->
     while len(streets.lines) and (short := _is_short(streets.lines, layer)).any():
         feedback.check()
         streets = streets.where(~short)
-    streets = _joined_up(streets, layer)
+    streets = _joined_up(_without_short_links(streets, layer), layer)
     if not len(streets.lines):
         return streets
     chance = chances(streets, layer, usual_sureness(found, layer)).round(3)
     values = [one | {CONFIDENCE: sure} for one, sure in zip(streets.values, chance, strict=True)]
     streets = _joined_up(Rows(streets.lines, values).where(chance >= LEAST_CHANCE), layer)
     return streets.where(np.lexsort((-shapely.length(streets.lines), -streets.column(CONFIDENCE))))
+
+
+def _without_short_links(streets: Rows, layer: RoadLayer) -> Rows:
+    """The streets at one end of such a link are bent to its other end, and so stay joined."""
+    moves: dict[Node, Node] = {}
+    keep, used = np.ones(len(streets.lines), bool), set[Node]()
+    for link in np.flatnonzero(shapely.length(streets.lines) < SHORTEST_LINK_M):
+        (ends,) = ends_of(streets.lines[[link]])
+        free, fixed = map(tuple, ends[np.argsort(layer.roads.touch(ends))].tolist())
+        if {free, fixed}.isdisjoint(used):
+            moves[free], keep[link] = fixed, False
+            used.update((free, fixed))
+    lines = shapely.transform(
+        streets.lines,
+        lambda xy: np.array([moves.get(tuple(one), one) for one in xy.tolist()]).reshape(-1, 2),
+    )
+    return Rows(shapely.remove_repeated_points(lines), streets.values).where(keep)
 
 
 def _joined_up(streets: Rows, layer: RoadLayer) -> Rows:

@@ -23,13 +23,13 @@ from .offers import TOLERANCE_M
 SHORTEST_M = 40
 #: With this probability within `BESIDE_M`, the model has seen something of a road.
 FAINT, BESIDE_M = 0.15, 4
-#: Crowns are green or dark, and rough over this distance, which grass and crops are not.
-CROWN_M, LEAST_GREEN, DARK, LEAST_ROUGH = 9, 0.04, 60, 0.1
+#: A crown is green, and its brightness changes by this share from one bough to the next.
+CROWN_M, BOUGH_M, LEAST_GREEN, LEAST_ROUGH = 9, 2.5, 0.04, 0.1
 #: A place is open if this share of the line around it is.
 AROUND_M, LEAST_OPEN = 30, 0.6
 BLOCK_PX = 1024
 
-#: Whether each point, in metres, is on open ground with no road.
+#: Whether each point, in metres, is on open ground with no road, as `bare_ground` says.
 Judge = Callable[[Array], Array]
 
 
@@ -79,11 +79,13 @@ def bare_ground(points: Array, source: RoadSource, scene: Scene, feedback: Feedb
 
 
 def canopy(rgb: Array, pixel_m: float) -> Array:
-    """Where trees, or their shadows, would hide a road."""
+    """Where trees would hide a road. A crop's rows are rough too, but only across them."""
     colours, size = rgb.astype(np.float32), (round(CROWN_M / pixel_m) | 1,) * 2
-    grey = colours.mean(2)
+    grey, step = colours.mean(2), max(1, round(BOUGH_M / pixel_m))
     red, green, blue = cv2.split(cv2.blur(colours, size))
-    mean = (red + green + blue) / 3 + 1
-    spread = np.sqrt(np.maximum(cv2.blur(grey**2, size) - (mean - 1) ** 2, 0))
-    is_green = (2 * green - red - blue) / (3 * mean) > LEAST_GREEN
-    return np.asarray((is_green & (spread > LEAST_ROUGH * mean)) | (mean < DARK))
+    shifts = ((step, 0), (0, step), (step, step), (step, -step))
+    roughness = np.min(
+        [cv2.blur(abs(grey - np.roll(grey, one, (0, 1))), size) for one in shifts], 0
+    )
+    total = red + green + blue
+    return (2 * green - red - blue > LEAST_GREEN * total) & (3 * roughness > LEAST_ROUGH * total)
