@@ -110,7 +110,7 @@ class UpdatePanel(QWidget):
             self.started.emit(self.updater.job)
 
     def _review(self) -> None:
-        if (offers := self.updater.offers) is not None and offers.open and self._has_imagery():
+        if (offers := self.updater.offers) is not None and offers.open and self._can_review():
             self.roads.setLayer(offers.layer)
             for result in self._bench.results:  # or they would pass for the layer's own roads
                 self._bench.store.legend.set_visible(result, False)
@@ -119,10 +119,12 @@ class UpdatePanel(QWidget):
             self._canvas.setFocus()
         self._show_state()
 
-    def _has_imagery(self) -> bool:
-        """That of the offers: a rejection is stored with the chosen imagery's corrections."""
+    def _can_review(self) -> bool:
+        """Rejections go to the chosen imagery, and a running update would miss new answers."""
         offers, imagery = self.updater.offers, self._bench.imagery
-        return offers is not None and imagery is not None and imagery.id() == offers.imagery_id
+        if offers is None or imagery is None or self.updater.job is not None:
+            return False
+        return bool(imagery.id() == offers.imagery_id)
 
     def _sure_ones(self, offers: list[Offer]) -> list[Offer]:
         return [one for one in offers if round(100 * one.confidence) >= self.sure.value()]
@@ -132,7 +134,7 @@ class UpdatePanel(QWidget):
         self._canvas.setFocus()
 
     def _show_state(self, *_: object) -> None:
-        if not self._has_imagery():
+        if not self._can_review():
             self._canvas.unsetMapTool(self.tool)
         self.setVisible(self.updater.offers is not None)
         if (offers := self.updater.offers) is None:
@@ -149,7 +151,7 @@ class UpdatePanel(QWidget):
         )
         self._queue.setVisible(self.tool.isActive())
         self.resume.setVisible(bool(left) and not self.tool.isActive())
-        self.resume.setEnabled(self._has_imagery())
+        self.resume.setEnabled(self._can_review())
         sure = self._sure_ones(left)
         self.accept_all.setText(tr("Add all {0} of at least").format(len(sure)))
         self.accept_all.setEnabled(bool(sure))

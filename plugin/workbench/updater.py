@@ -98,6 +98,7 @@ class Updater(QObject):
                 return _read(found)
 
         def finish(outcome: _Outcome) -> None:
+            self._forget_job()
             self._show(outcome, roads if copy is None else copy.layer, source.layer_id)
             text = tr("Done: {0}").format(outcome.found)
             if options["learn"] and not outcome.found.learnt:
