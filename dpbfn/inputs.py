@@ -120,7 +120,7 @@ class Pair:
     """Imagery with its labels, which are complete inside `area` (by default, everywhere).
 
     Corrections lie over the labels, and count outside the area too. With corrections alone,
-    their reviewed areas say where the labels are complete.
+    their signed-off areas say where the labels are complete.
     """
 
     imagery: Imagery

@@ -1,4 +1,4 @@
-"""A generated suburb with known roads, for trying the product and for proving an installation."""
+"""A generated suburb with known roads, for trying the product and for verifying an installation."""
 
 from __future__ import annotations
 

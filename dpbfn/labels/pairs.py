@@ -115,6 +115,6 @@ def _corrected_area(pair: Pair) -> Area:
     if area is None:
         raise InputError(
             f"There are no corrections for {pair.imagery.label} yet. Correct the roads in an area "
-            "and mark it as reviewed."
+            "and sign it off."
         )
     return area

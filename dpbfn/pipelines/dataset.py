@@ -89,7 +89,7 @@ def export_dataset(request: ExportDataset, feedback: Feedback) -> Files:
     if (first := next(chips, None)) is None:
         raise InputError(
             f"Nothing on {request.pair.imagery.label} is labelled. Correct the roads in an "
-            "area and mark it as reviewed."
+            "area and sign it off."
         )
     scene = re.sub(r"\W+", "_", Path(request.pair.imagery.path).stem)[:40]
     # The labels arrive first, as an image that has none would spoil the dataset.

@@ -1,4 +1,4 @@
-"""Warming the engine up, proving an installation, and describing it."""
+"""Warming the engine up, verifying an installation, and describing it."""
 
 from __future__ import annotations
 

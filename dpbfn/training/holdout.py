@@ -60,7 +60,7 @@ def problem_with(places: Sequence[LabelledBlock], holding_out: bool = True) -> s
     if not any(place.road_px for place in places):
         return "The labels hold no road on the imagery. Check their CRS, filter and values."
     if all(place.road_px == place.labelled_px for place in places):
-        return "The labels show only road. Mark an area as reviewed, to show what is not road."
+        return "The labels show only road. Sign off an area, to show what is not road."
     if holding_out and sum(place.road_px >= LEAST_ROAD_PX for place in places) < 4:
         return (
             "The labels are too few to set some ground aside for checking the new model. "

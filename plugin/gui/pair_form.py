@@ -44,7 +44,7 @@ class PairForm(QWidget):
         self.classes = ClassChoice(bench, self.imagery)
         self.area = widgets.choices(
             {
-                tr("My reviewed areas"): IN_REVIEWED,
+                tr("My signed-off areas"): IN_REVIEWED,
                 tr("The labels' extent"): IN_EXTENT,
                 tr("The visible extent"): IN_VIEW,
                 tr("A polygon layer"): IN_POLYGONS,

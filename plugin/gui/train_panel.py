@@ -50,7 +50,9 @@ class TrainPanel(QGroupBox):
             bench.on_click(self._explain),
         )
         self.progress = widgets.JobBar()
-        self.hint = widgets.plain_label(tr("It learns from reviewed areas, or from a road layer."))
+        self.hint = widgets.plain_label(
+            tr("It learns from signed-off areas, or from a road layer.")
+        )
         layout, others = widgets.form(self), widgets.row(self.evaluate, self.explain)
         for widget in (self.button, self.hint, others, self.progress):
             layout.addRow(widget)

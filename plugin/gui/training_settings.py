@@ -31,7 +31,7 @@ class TrainingSettings(QWidget):
         )
         self.preset = widgets.choices(
             {tr("Fast"): "fast", tr("Paper (four times slower)"): "paper"},
-            tr("The size of the network. It can be chosen only when starting from scratch."),
+            tr("The size of the model. It can be chosen only when starting from scratch."),
         )
         self.resolution = QgsDoubleSpinBox()
         self.resolution.setRange(0, 30)

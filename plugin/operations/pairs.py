@@ -112,11 +112,11 @@ def _reviewed_ground(path: Path | None, imagery: QgsRasterLayer) -> QgsGeometry:
     if path is not None:
         polygons, crs = _polygons(path)
         if shapes := [one.geometry() for one in polygons if one[layout.KIND] in REVIEWED_KINDS]:
-            return areas.of_shapes(shapes, crs, imagery, tr("The reviewed area"))
+            return areas.of_shapes(shapes, crs, imagery, tr("The signed-off area"))
     raise InputError(
         tr(
-            "No area of {0} is marked as reviewed yet. Correct the roads in an area and "
-            "mark it with the Reviewed tool, or choose a road layer as the labels."
+            "No area of {0} is signed off yet. Correct the roads in an area and "
+            "sign it off, or choose a road layer as the labels."
         ).format(imagery.name())
     )
 

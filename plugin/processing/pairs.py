@@ -43,7 +43,7 @@ class PairAlgorithm(Algorithm):
             self.add(QgsProcessingParameterString(name, text), advanced, True)
         self.add_area(tr("Where the labels are complete (default: their extent)"))
         self.add_corrections()
-        text = tr("The labels are complete in the corrections' reviewed areas instead")
+        text = tr("The labels are complete in the corrections' signed-off areas instead")
         self.add(QgsProcessingParameterBoolean("IN_REVIEWED", text, False), True)
 
     def pair(

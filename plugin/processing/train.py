@@ -61,7 +61,10 @@ class TrainModel(PairAlgorithm):
             tr("From ImageNet: paper"),
         ]
         self.add(
-            QgsProcessingParameterEnum("PRESET", tr("New network"), starts, defaultValue=0), True
+            QgsProcessingParameterEnum(
+                "PRESET", tr("New model from ImageNet"), starts, defaultValue=0
+            ),
+            True,
         )
         self.add_number(
             "RESOLUTION",
