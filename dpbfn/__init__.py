@@ -12,7 +12,7 @@ from .shared.errors import DpbfnError
 if TYPE_CHECKING:
     from .api import evaluate, extract, load_model, train, update
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["DpbfnError", "__version__", "evaluate", "extract", "load_model", "train", "update"]
 
 
