@@ -65,8 +65,8 @@ class LabelTabs(QTabWidget):
                 self._remove(self.indexOf(form))
 
     def _has_no_labels(self, form: PairForm) -> bool:
-        library, imagery = self._bench.library, form.imagery.currentLayer()
-        corrections = imagery and library.corrections(library.key_of(imagery))
+        store, imagery = self._bench.store, form.imagery.currentLayer()
+        corrections = imagery and store.shelf.of(store.library.key_of(imagery))
         return form.labels.currentLayer() is None and not (corrections and corrections.stamp)
 
     def _add(self, tab: QWidget) -> None:
