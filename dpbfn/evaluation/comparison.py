@@ -14,7 +14,7 @@ from ..geo.grid import Array, Grid
 from ..labels import ROAD
 from ..shared.events import Feedback
 from ..shared.levels import level_of
-from ..shared.verdict import Change, Verdict
+from ..shared.verdict import ScoreChange, Verdict
 from .blocks import as_probability, lines_of
 from .network import NetworkTally
 from .pixels import ratio
@@ -91,7 +91,7 @@ def _best(by_threshold: Array) -> int:
     return int(np.argmax(merits >= merits.max() - THRESHOLD_SLACK))
 
 
-def _changes(before: Array | None, after: Array, with_road: int) -> list[Change]:
+def _changes(before: Array | None, after: Array, with_road: int) -> list[ScoreChange]:
     """The margins come from drawing whole blocks again, the same ones for both models."""
     count = len(after)
     draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), RESAMPLES)
@@ -102,4 +102,4 @@ def _changes(before: Array | None, after: Array, with_road: int) -> list[Change]
         earlier = _scores(before.sum(0)).tolist()
     margins = gains.std(0) * stdtrit(max(with_road - 1, 1), 0.95)
     rows = zip(earlier, _scores(after.sum(0)).tolist(), margins.tolist(), strict=True)
-    return [Change(*row) for row in rows]
+    return [ScoreChange(*row) for row in rows]

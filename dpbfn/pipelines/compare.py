@@ -17,7 +17,7 @@ from ..inputs import Lines
 from ..labels.road_files import RoadFeatures
 from ..labels.user_lines import single_lines
 from ..roads.lines import Rows
-from ..roads.matching import NONE, Stretch, stretches
+from ..roads.matching import NONE, Match, stretches
 from ..roads.polygons import outlines
 from ..roads.updating import writing
 from ..roads.updating.layer import RoadLayer, Schema, read_lines
@@ -60,7 +60,7 @@ def compare(request: Compare, feedback: Feedback) -> Comparison:
     fields.include(found, "found_")
     fields.include(existing, "existing_")
 
-    def rows(status: str, group: list[Stretch], *sides: tuple[RoadLayer, list[int]]) -> Rows:
+    def rows(status: str, group: list[Match], *sides: tuple[RoadLayer, list[int]]) -> Rows:
         feedback.check()
         values = (fields.values(layer, lines) for layer, lines in sides)
         paths = writing.path_rows([one.points for one in group])

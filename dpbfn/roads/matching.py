@@ -19,7 +19,7 @@ BATCH_CELL_M = 4000
 NONE = -1
 
 
-class Stretch(NamedTuple):
+class Match(NamedTuple):
     """Of line number `line`. `other` is the line that it runs along, or else `NONE`."""
 
     line: int
@@ -55,7 +55,7 @@ def matched_length(lines: Array, others: Array, tolerance_m: float) -> float:
     )
 
 
-def stretches(lines: Array, others: Array, tolerance_m: float) -> Iterator[Stretch]:
+def stretches(lines: Array, others: Array, tolerance_m: float) -> Iterator[Match]:
     """The lines, cut wherever they begin to run along another line, or along none.
 
     A road that only crosses or ends at another is near it for a few metres. That is no match.
@@ -68,7 +68,7 @@ def stretches(lines: Array, others: Array, tolerance_m: float) -> Iterator[Stret
             elif near[first]:
                 other[first:last] = _steady(other[first:last])
         for first, last in runs_of(other):
-            yield Stretch(line, points[first : last + 1], int(other[first]))
+            yield Match(line, points[first : last + 1], int(other[first]))
 
 
 def classified(lines: Array, others: Array, tolerance_m: float) -> Iterator[tuple[Array, bool]]:

@@ -23,7 +23,7 @@ LEAST_KEPT = 0.85
 
 
 @dataclass(frozen=True)
-class Change:
+class ScoreChange:
     """Scores from 0 to 1. The gain, or else `after`, is known to ± `margin` (90% confidence)."""
 
     before: Optional[float]
@@ -50,9 +50,9 @@ class Change:
 class Verdict:
     """On held-out ground: `blocks` pieces of it have road, and the scores cover `km2`."""
 
-    length_f1: Change
-    apls: Change
-    iou: Change
+    length_f1: ScoreChange
+    apls: ScoreChange
+    iou: ScoreChange
     blocks: int
     km2: float
     road_km: float

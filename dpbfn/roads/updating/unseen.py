@@ -13,7 +13,7 @@ from ...geo.grid import Array, Window
 from ...imagery.scene import Scene
 from ...shared.events import Feedback
 from ...shared.levels import CERTAIN, NO_DATA
-from ..matching import NONE, SAMPLES, Stretch, runs_of, stretches
+from ..matching import NONE, SAMPLES, Match, runs_of, stretches
 from ..offset import Shifts
 from ..paths import distances_along
 from ..source import RoadSource
@@ -33,7 +33,7 @@ BLOCK_PX = 1024
 Judge = Callable[[Array], Array]
 
 
-def not_seen(lines: Array, found: Array, shifts: Shifts, is_bare: Judge) -> Iterator[Stretch]:
+def not_seen(lines: Array, found: Array, shifts: Shifts, is_bare: Judge) -> Iterator[Match]:
     """`lines` and `found` are both where the layer has them."""
     missed = [
         one
