@@ -1,4 +1,4 @@
-"""Timings inside the real application. `benchmarks.speed` results this as it results the tests."""
+"""Timings inside the real application. `benchmarks.speed` runs this as it runs the tests."""
 
 import os
 import shutil
@@ -42,7 +42,7 @@ def test_loading(tmp_path):
 
 @contextmanager
 def timed(name):
-    """Also notes the longest time for which the interface thread did not result."""
+    """Also notes the longest time for which the interface thread did not run."""
     ticks = [time.perf_counter()]
     timer = QTimer(interval=2, timeout=lambda: ticks.append(time.perf_counter()))
     timer.start()

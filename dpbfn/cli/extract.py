@@ -42,7 +42,7 @@ def extract(
     ] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Write mask.tif, probability.tif and roads.gpkg; for several images, a folder for each."""
+    """Write roads.gpkg, mask.tif and the other rasters; for several images, a folder for each."""
     stems = Counter(Path(image).stem.casefold() for image in images)
     if twins := [image for image in images if stems[Path(image).stem.casefold()] > 1]:
         raise typer.BadParameter(f"{', '.join(twins)} would share one output folder.")
