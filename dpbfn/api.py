@@ -75,7 +75,7 @@ def extract(
     on_event: Listener | None = None,
     **options: Unpack[ExtractOptions],
 ) -> Extraction:
-    """Write roads.gpkg, mask.tif and the other rasters. `options` are those of `requests.Extract`."""
+    """Write roads.gpkg, mask.tif and other rasters. `options` are those of `requests.Extract`."""
     if not isinstance(image, Imagery):
         image = Imagery(os.fspath(image), pixel_size_m=pixel_size_m)
     request = requests.Extract(
