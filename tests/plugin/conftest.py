@@ -36,6 +36,7 @@ def user(qtbot):
     yield user
     user.settle()
     errors = user.errors()
+    user.forget_training_dialog()
     iface.actionPan().trigger()
     user.canvas.setRotation(0)
     user.choose_area("view")

@@ -131,6 +131,11 @@ class User:
     def training_dialog(self):
         return self.dock.train.dialog
 
+    def forget_training_dialog(self):
+        self.dock.train.close_down()
+        self.dock.train.dialog = None
+        QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+
     @property
     def active_tool(self):
         tool = self.dock.edit.active_tool

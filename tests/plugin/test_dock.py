@@ -49,9 +49,6 @@ def test_the_training_dialog_names_its_default_labels(user, imagery):
     dialog = user.training_dialog
     dialog.tabs.add_pair()
     assert dialog.forms[-1].labels.currentText() == "My corrected result"
-    dialog.close()
-    dialog.deleteLater()
-    user.panel("train").dialog = None
 
 
 def test_the_manual_follows_its_links_and_goes_back(user):

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
@@ -125,8 +126,9 @@ def test_tiles_that_keep_failing_are_no_data_and_are_reported(user, server):
     assert 0.15 < (user.mask() == 255).mean() < 0.55
     (warning,) = user.messages(Qgis.MessageLevel.Warning)
     assert "could not be fetched" in warning and "no-data" in warning and "500" in warning
-    failed = [path for _, path, status in requests(f"{server}/broken") if status == 500]
-    assert len(failed) < 3 * len(set(failed))
+    failed = Counter(path for _, path, status in requests(f"{server}/broken") if status == 500)
+    # Twice for the probe, and for each of up to four chunks. QGIS's repeats would make each 8.
+    assert min(failed.values()) <= 4 and max(failed.values()) <= 10
 
 
 def test_a_password_is_used_and_never_shown_or_stored(user, server, truth):

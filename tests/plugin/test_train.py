@@ -15,8 +15,6 @@ from qgis.core import (
     QgsProcessingFeedback,
     QgsVectorLayer,
 )
-from qgis.PyQt.QtCore import QEvent
-from qgis.PyQt.QtWidgets import QApplication
 
 from dpbfn_roads.plugin.common import ROOT, profile_folder
 from dpbfn_roads.plugin.gui import model_picker
@@ -27,15 +25,11 @@ from tests.plugin.driving import CRS, SIZE, iou, pixels, wait_for
 @pytest.fixture
 def dialog(user):
     def open_it():
-        if (panel := user.panel("train")).dialog is not None:
-            panel.close_down()
-            panel.dialog = None
-            QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
-        user.click(panel.button)
-        return panel.dialog
+        user.forget_training_dialog()
+        user.click(user.panel("train").button)
+        return user.training_dialog
 
-    yield open_it
-    user.training_dialog.hide()
+    return open_it
 
 
 def store_as_release_0_2_0(path):
@@ -195,7 +189,7 @@ def test_labels_that_cannot_be_used_are_explained_before_training(
         user.errors()
         return window.message.text()
 
-    assert "marked as reviewed yet" in preview()
+    assert "is signed off yet" in preview()
     user.tool("brush")
     user.drag((130, 150), (170, 150))
     user.tool("sign_off")
