@@ -94,7 +94,7 @@ def scale() -> None:
 
 def training() -> None:
     # A process each, as the trainer changes how its process keeps memory.
-    for recipe in ("fine-tuning", "imagenet", "long"):
+    for recipe in ("fine-tuning", "all-layers", "imagenet", "long"):
         subprocess.run([sys.executable, "-m", "benchmarks.training", recipe], check=True)
 
 
