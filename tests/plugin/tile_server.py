@@ -15,6 +15,7 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
@@ -64,9 +65,15 @@ IN_MERCATOR = gdal.Warp("", SOURCE, format="VRT", dstSRS="EPSG:3857").GetGeoTran
 #: Of all the imagery in Web Mercator: its middle, and half of its side.
 REACH = 1320
 MIDDLE = np.add(IN_MERCATOR[::3], (REACH, -REACH))
+#: The GDAL of QGIS 3.40 crashes when threads that come and go do the warping.
+PAINTER = ThreadPoolExecutor(1)
 
 
-def render(crs, bounds, width, height, **more):
+def render(*arguments, **more):
+    return PAINTER.submit(paint, *arguments, **more).result()
+
+
+def paint(crs, bounds, width, height, **more):
     options = {"dstSRS": crs, "outputBounds": bounds, "width": width, "height": height}
     warped = gdal.Warp("", SOURCE, format="MEM", resampleAlg="cubic", **options, **more)
     with tempfile.NamedTemporaryFile(suffix=".png") as file:
