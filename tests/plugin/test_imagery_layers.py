@@ -95,6 +95,9 @@ def test_what_the_style_hides_and_a_collar_are_no_data(user, rgb, truth, tmp_pat
 
 @pytest.mark.parametrize("options", [["COMPRESS=JXL"], ["COMPRESS=JPEG", "NBITS=12"]])
 def test_qgis_reads_codecs_that_the_engine_lacks(user, rgb, truth, tmp_path, options):
+    codec = options[0].removeprefix("COMPRESS=")
+    if codec not in gdal.GetDriverByName("GTiff").GetMetadataItem("DMD_CREATIONOPTIONLIST"):
+        pytest.skip(f"The GDAL of this QGIS lacks {codec} too.")
     bands = rgb * np.uint16(14) if "NBITS=12" in options else rgb
     path = write(tmp_path / "a.tif", bands, options=options)
     assert iou(extracted(user, path), truth) > GOOD_IOU
@@ -131,7 +134,8 @@ def test_a_local_crs_gives_the_pixel_size(user, rgb, truth, tmp_path):
     user.canvas.setExtent(layer.extent())
     user.extract()
     assert iou(pixels(user.layer("mask").source()), truth) > GOOD_IOU
-    # QGIS says this of any layer in a local CRS.
+    # QGIS says this of any layer in a local CRS, and QGIS 3.40 again as it draws each.
+    user.drawn()
     assert all(text.startswith("No transform") for text in user.errors())
 
 

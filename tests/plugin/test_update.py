@@ -93,8 +93,13 @@ def contents(layer):
 
 
 def single(layer):
-    values = {"INPUT": layer, "OUTPUT": "memory:"}
-    return list(processing.run("native:multiparttosingleparts", values)["OUTPUT"].getFeatures())
+    """Not by Processing, which in QGIS 3.40 drops a feature whose key is yet to be generated."""
+    features = []
+    for whole in layer.getFeatures():
+        for part in whole.geometry().asGeometryCollection():
+            features.append(QgsFeature(whole))
+            features[-1].setGeometry(part)
+    return features
 
 
 def test_offers_are_accepted_rejected_and_undone_and_then_carry_routes(user, roads, lost):
