@@ -17,9 +17,11 @@ from qgis.core import (
     QgsRectangle,
 )
 from qgis.PyQt import QtGui, QtWidgets
-from qgis.PyQt.QtCore import QObject, pyqtSignal
+from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 
 from ...dpbfn.shared import corrections_format as layout
+from ...dpbfn.shared.errors import OutputError
+from ..common import tr
 from ..layers.files import open_vector
 from . import corrections_file, row_writes
 from .corrections_file import TABLES, Header, cannot_save, plain
@@ -52,6 +54,10 @@ class Corrections(QObject):
         super().__init__()
         self.history = _UNDO.QUndoStack(self)
         self._edits: list[Edit] = []
+        #: How many steps of the history are on disk. Qt moves its own index even if one fails.
+        self.steps_done = 0
+        #: Another QGIS window has written to the file.
+        self._is_shared = False
         self.open(path)
 
     def open(self, path: Path) -> None:
@@ -140,7 +146,12 @@ class Corrections(QObject):
     def apply(self, edit: Edit) -> None:
         if any(edit.added.values()) or any(edit.removed.values()):
             self._edits.append(edit)
+            self.return_to_disk()
             self.history.push(_Command(self, edit, (self._stamp, self.next_sequence())))
+
+    def return_to_disk(self) -> None:
+        """After a failed undo or redo, which can then be tried again."""
+        self.history.setIndex(self.steps_done)
 
     def resolve(self, table: str, provisional: QgsFeature, features: list[QgsFeature]) -> None:
         """Complete an edit that waited for the engine, as if it had been so from the start."""
@@ -171,8 +182,14 @@ class Corrections(QObject):
     def swap(self, added: Rows, removed: Rows, stamp: int) -> bool:
         """The stamp comes first, so that nothing derived from the old state passes for current."""
         before, done = self._stamp, []
-        # Another QGIS window may have the same project open.
         alone = corrections_file.read_header(self._format_table, self.path).stamp == before
+        self._is_shared |= not alone
+        lines = removed.get(layout.ROADS_LAYER, []) if self._is_shared else []
+        if not all(self.holds(layout.ROADS_LAYER, line) for line in lines):
+            self.failed.emit(
+                OutputError(tr("Another QGIS window has changed this line since, so it is left."))
+            )
+            return False
         written = self._write_stamp(stamp if alone else self.next_sequence())
         for step, opposite in row_writes.steps(self._tables, added, removed):
             if written := written and step():
@@ -213,17 +230,26 @@ class _Command(QUndoCommand):
         super().__init__(edit.name)
         self._corrections, self._edit = corrections, edit
         self._before, self._after = stamps
+        self._position, self._is_new = corrections.steps_done, True
 
     def forget_stamps(self) -> None:
         """The states that they named can no longer come back."""
         self._before = self._after = 0
 
     def redo(self) -> None:
-        self._swap(self._edit.added, self._edit.removed, self._after)
+        if self._corrections.steps_done == self._position:
+            done = self._swap(self._edit.added, self._edit.removed, self._after, 1)
+            self.setObsolete(self._is_new and not done)
+            self._is_new = False
 
     def undo(self) -> None:
-        self._swap(self._edit.removed, self._edit.added, self._before)
+        if self._corrections.steps_done == self._position + 1:
+            self._swap(self._edit.removed, self._edit.added, self._before, -1)
 
-    def _swap(self, added: Rows, removed: Rows, stamp: int) -> None:
-        stamp = stamp or self._corrections.next_sequence()
-        self.setObsolete(not self._corrections.swap(added, removed, stamp))
+    def _swap(self, added: Rows, removed: Rows, stamp: int, steps: int) -> bool:
+        corrections = self._corrections
+        if done := corrections.swap(added, removed, stamp or corrections.next_sequence()):
+            corrections.steps_done += steps
+        else:
+            QTimer.singleShot(0, corrections.return_to_disk)
+        return done

@@ -11,7 +11,7 @@ from zipfile import ZipFile
 
 import pytest
 from osgeo import ogr
-from qgis.core import QgsGeometry, QgsProject, QgsRasterLayer
+from qgis.core import QgsFeature, QgsGeometry, QgsProject, QgsRasterLayer
 from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QPushButton
 from qgis.utils import iface
@@ -19,7 +19,8 @@ from qgis.utils import iface
 from dpbfn_roads.dpbfn.shared.errors import DpbfnError, OutputError
 from dpbfn_roads.plugin.common import ROOT, profile_folder
 from dpbfn_roads.plugin.gui import prompts
-from dpbfn_roads.plugin.project import folders, models, records, storage
+from dpbfn_roads.plugin.project import folders, models, records, row_writes, storage
+from dpbfn_roads.plugin.project.corrections import Edit
 from dpbfn_roads.plugin.project.store import ProjectStore
 from dpbfn_roads.plugin.workbench.editor import Draft
 from tests.plugin.driving import pixel_of, place, wait_for
@@ -172,6 +173,39 @@ def test_two_unsaved_windows_on_one_image_do_not_share(user, windows, scene, tmp
     other.project.write(str(tmp_path / "other.qgz"))
     user.open(tmp_path / "other.qgz")
     assert strokes(user.corrections) == [300, 310, 320, 330]
+
+
+def test_an_undo_that_cannot_be_saved_can_be_tried_again(user, imagery, monkeypatch):
+    paint(user, 150, 160)
+    history = user.corrections.history
+    with monkeypatch.context() as locked:
+        locked.setattr(row_writes, "_remove", lambda *_: False)
+        history.undo()
+        user.settle()
+    assert "Cannot save" in user.errors()[0] and strokes(user.corrections) == [150, 160]
+    history.undo()
+    assert strokes(user.corrections) == [150]
+    history.undo()
+    history.redo()
+    history.redo()
+    assert strokes(user.corrections) == [150, 160]
+
+
+def test_undo_leaves_a_line_that_another_window_has_changed(user, imagery, windows, tmp_path):
+    project, other = user.save(tmp_path / "map.qgz"), windows()
+    user.draw((100, 100), (200, 100))
+    user.draw((100, 200), (200, 200))
+    user.save()
+    other.open(project)
+    edit, (line, _) = Edit("attributes"), other.corrections.features("roads")
+    edit.removed["roads"].append(QgsFeature(line))
+    line["name"] = "Mill Lane"
+    edit.added["roads"].append(line)
+    other.corrections.apply(edit)
+    for _ in range(2):
+        user.corrections.history.undo()
+    assert [line["name"] for line in user.corrections.features("roads")] == ["Mill Lane"]
+    assert "Another QGIS window" in user.errors()[0]
 
 
 def test_imagery_that_was_moved_and_added_again_is_offered_its_work(user, scene, tmp_path):
