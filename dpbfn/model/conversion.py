@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import io
 import logging
 import tempfile
@@ -19,6 +18,7 @@ from ..geo.grid import Array
 from ..shared.levels import CERTAIN
 from .graphs import OpenVinoGraph
 from .on_bytes import OnBytes
+from .streamlining import streamlined
 
 #: int8 is kept only where its probability differs from float's by less than this share.
 MOST_DISAGREEMENT = 0.12
@@ -58,7 +58,7 @@ def int8_graph(network: torch.nn.Module, tiles: Array) -> OpenVinoGraph | None:
 
 
 def _convert(network: torch.nn.Module, tile_px: int) -> Any:
-    module = OnBytes(copy.deepcopy(network).cpu().float()).eval()
+    module = OnBytes(streamlined(network)).eval()
     example = torch.zeros(1, tile_px, tile_px, 3, dtype=torch.uint8)
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")  # tracing warns of each shape that it fixes

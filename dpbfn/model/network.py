@@ -51,10 +51,12 @@ class DPBFN(nn.Module):
 
     def forward(self, rgb: Tensor) -> Tensor:
         decoded = self.features(rgb)[0]
-        logits = self.final_head(decoded)
-        if self.surface_head is not None:
-            logits = torch.cat([logits, self.surface_head(decoded)], 1)
-        return torch.sigmoid(logits)
+        if self.surface_head is None:
+            return torch.sigmoid(self.final_head(decoded))
+        # Joined before they are shuffled into pixels, which is several times faster in OpenVINO.
+        heads = (self.final_head, self.surface_head)
+        cells = torch.cat([logits(hidden(decoded)) for hidden, logits, _ in heads], 1)
+        return self.final_head[-1](torch.sigmoid(cells))
 
     def heads(self, rgb: Tensor) -> Heads:
         """All three outputs for the road, for training."""

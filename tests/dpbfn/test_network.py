@@ -13,6 +13,7 @@ from dpbfn.model.gradcam import grad_cam
 from dpbfn.model.loss import pixel_weights, structure_loss, supervised_loss
 from dpbfn.model.network import DPBFN
 from dpbfn.model.presets import PRESETS
+from dpbfn.model.streamlining import streamlined
 from dpbfn.training.learner import Learner
 from dpbfn.training.muon import orthogonalise
 from dpbfn.training.recipes import FROM_IMAGENET
@@ -123,3 +124,13 @@ def test_grad_cam_weighs_each_channel_by_its_effect_on_the_road_score(town):
     expected = torch.nn.functional.interpolate(heat, (64, 64), mode="bilinear")
     assert expected.max() > 0
     assert torch.allclose(grad_cam(network, rgb)[:, 2:], expected, atol=0.01 * expected.max())
+
+
+def test_the_streamlined_network_has_fewer_layers_and_the_same_answers(town):
+    network = dpbfn.load_model().network(surface=True)
+    quick, rgb = streamlined(network), torch.from_numpy(town.rgb[None, 60:140, 60:172]) / 255
+    assert not any(isinstance(layer, torch.nn.Linear) for layer in quick.modules())
+    assert len(list(quick.parameters())) < len(list(network.parameters()))
+    with torch.no_grad():
+        before, after = (one(rgb.permute(0, 3, 1, 2)) for one in (network, quick))
+    assert before.max() > 0.9 and torch.allclose(before, after, atol=1e-4)
