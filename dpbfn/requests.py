@@ -158,6 +158,8 @@ class ExportOnnx(Request[Files]):
     model: str = BUNDLED
     tile_px: Optional[int] = None
     overwrite: bool = False
+    #: The model's fine scale, in place of its coarse one.
+    fine: bool = False
 
     @property
     def output_folders(self) -> list[Path]:

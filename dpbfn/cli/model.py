@@ -36,9 +36,10 @@ def export_onnx(
     output: OutputFile,
     model: Model = BUNDLED,
     tile: Annotated[int | None, Option(metavar="N", help="Default: the model's tile.")] = None,
+    fine: Annotated[bool, Option("--fine", help="The scale for fine imagery.")] = False,
     overwrite: Overwrite = False,
 ) -> None:
     """Write the network as ONNX: float32 RGB in 0..1, NCHW, to road probability."""
     with watching() as show:
-        jobs.run(requests.ExportOnnx(output, model, tile, overwrite), Feedback(show))
+        jobs.run(requests.ExportOnnx(output, model, tile, overwrite, fine), Feedback(show))
     typer.echo(output)

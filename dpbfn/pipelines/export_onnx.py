@@ -20,7 +20,10 @@ OVERLAP_PERCENT = 15
 
 
 def export_onnx(request: ExportOnnx, feedback: Feedback) -> Files:
-    model, output = open_model(request.model), Path(request.output)
+    model, output = (
+        open_model(request.model).scales()[-1 if request.fine else 0],
+        Path(request.output),
+    )
     tile_px = model.description.tile_px if request.tile_px is None else request.tile_px
     if tile_px % 16 or not 64 <= tile_px <= 2048:
         raise InputError(f"The tile must be a multiple of 16 from 64 to 2048, not {tile_px}.")

@@ -125,6 +125,12 @@ def test_explain_is_hot_on_the_roads(image, town, tmp_path):
     assert heat[road].mean() > 1.5 * heat[~road].mean()
 
 
+def test_the_onnx_export_can_be_of_the_fine_scale(tmp_path):
+    assert dpbfn_command("export-onnx", "-o", tmp_path / "m.onnx", "--fine").exit_code == 0
+    metadata = {one.key: one.value for one in onnx.load(tmp_path / "m.onnx").metadata_props}
+    assert json.loads(metadata["resolution"]) == 65
+
+
 def test_the_onnx_export_gives_torchs_probabilities(town, tmp_path):
     assert dpbfn_command("export-onnx", "-o", tmp_path / "m.onnx", "--tile", 512).exit_code == 0
     runtime = onnxruntime.InferenceSession(tmp_path / "m.onnx")
