@@ -1,5 +1,5 @@
 """`python -m dpbfn` is the `dpbfn` command."""
 
-from .cli import app
+from .cli import run
 
-app(prog_name="dpbfn")
+run()

@@ -1,5 +1,7 @@
 """The `dpbfn` command."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
@@ -27,3 +29,10 @@ def main(version: Annotated[bool, Option("--version", help="Show the version.")]
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     if version:
         typer.echo(__version__)
+
+
+def run() -> None:
+    """As a process of its own. Collecting garbage would be a tenth of a small job."""
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
+    app(prog_name="dpbfn")

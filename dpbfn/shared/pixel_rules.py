@@ -99,7 +99,9 @@ def is_true_alpha(values: Any) -> bool:
 
 def flat_runs(values: Any, valid: Any) -> Any:
     """Of the lattice over `values` (H, W, C): the middles of rows or columns of one value."""
-    values, valid = values[::LATTICE_PX, ::LATTICE_PX], valid[::LATTICE_PX, ::LATTICE_PX]
+    valid = valid[::LATTICE_PX, ::LATTICE_PX]
+    # Band by band in memory, which numpy compares several times faster.
+    values = values[::LATTICE_PX, ::LATTICE_PX].transpose(2, 0, 1).copy().transpose(1, 2, 0)
     found, reach = valid & False, RUN_PX // LATTICE_PX
     for lines, middles in ((values, found), (values.swapaxes(0, 1), found.T)):
         if (count := len(lines) - 2 * reach) > 0:
