@@ -38,6 +38,7 @@ from ..shared.verdict import Verdict
 from ..training import holdout, recipes, restraint
 from ..training.learner import Learner
 from ..training.loop import Loop, road_iou
+from ..training.memory import give_back_memory
 from ..training.preparation import TRAINING_STORE, Preparation, Prepared, has_features
 from ..training.sampling import Sampler
 from ..training.store import LABEL, START, Store
@@ -61,6 +62,7 @@ class Limits(NamedTuple):
 def train(request: Train, feedback: Feedback, limits: Limits = Limits()) -> Training:  # noqa: B008
     began = time.monotonic()
     _check(request)
+    give_back_memory()
     output, device = Path(request.output), device_for_gradients(request.device)
     pairs = [pairs_of(dataset) for dataset in request.datasets]
     checked = [pairs_of(dataset) for dataset in request.validation]
@@ -93,7 +95,15 @@ def train(request: Train, feedback: Feedback, limits: Limits = Limits()) -> Trai
         (iou,) = road_iou(watched[..., START], watched[..., LABEL], [start.description.threshold])
         feedback.emit(TrainingPoint(0, None, iou))
     weights, store = [one.weight for one in request.datasets], Store(folder / TRAINING_STORE)
-    sampler = Sampler(store, weights, tile_px, request.seed, recipe.augmentation, prepared.focus)
+    sampler = Sampler(
+        store,
+        weights,
+        tile_px,
+        request.seed,
+        recipe.augmentation,
+        prepared.focus,
+        recipe.focus_share,
+    )
     loop = Loop(request, learner, watched, folder, feedback)
     loop.run(sampler, recipe, recipe.batch_size_on(device.kind))
 

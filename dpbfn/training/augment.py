@@ -54,7 +54,7 @@ def _one_round(rgb: Array, rng: Generator) -> Array:
         (0.08, _sharpen),
         (0.25, _dim),
         (0.12, _noise),
-        (0.12, _compress),
+        (0.12, compressed),
     ):
         if rng.random() < chance:
             rgb = change(rgb, rng)
@@ -106,6 +106,6 @@ def _noise(rgb: Array, rng: Generator) -> Array:
     return (rgb + noise).clip(0, 255).astype(np.uint8)
 
 
-def _compress(rgb: Array, rng: Generator) -> Array:
+def compressed(rgb: Array, rng: Generator) -> Array:
     _, data = cv2.imencode(".jpg", rgb, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(35, 85))])
     return np.asarray(cv2.imdecode(data, cv2.IMREAD_COLOR))

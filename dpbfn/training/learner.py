@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import copy
-import ctypes
-import platform
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -27,15 +25,6 @@ from .recipes import Recipe
 from .sampling import Batch
 
 SLOWEST_AVERAGE = 0.998
-#: With the encoders go the two heads that are there only to train them.
-ENCODERS = (
-    "cnn.resnet",
-    "transformer.p",
-    "transformer.blocks",
-    "transformer.norm",
-    "transformer_head",
-    "coarse_head",
-)
 SURFACE_WEIGHT = 2
 #: Cards of the GTX 16 series and their kin, whose convolutions can give NaN in float16.
 NO_TENSOR_CORES = re.compile(r"GTX 16|T[456]\d\d\b|T[12][02]00|MX[45]")
@@ -54,17 +43,8 @@ def low_precision(device: torch.device) -> torch.dtype | None:
     return None
 
 
-def keep_freed_memory() -> None:
-    """glibc returns each large tensor's memory to the system, then faults it in again next step."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        for setting in (trim_threshold, mmap_threshold):
-            ctypes.CDLL(None).mallopt(setting, 1 << 30)
-
-
 class Learner:
     def __init__(self, network: DPBFN, recipe: Recipe, device: str) -> None:
-        keep_freed_memory()
         self._device = torch.device(device)
         self._dtype = low_precision(self._device)
         self._network = network.to(self._device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
@@ -72,7 +52,7 @@ class Learner:
             if isinstance(layer, Attention) and self._device.type == "cpu":
                 layer.fused_attn = False  # type: ignore[misc]  # its backward pass is slow on a CPU
         for name, weight in network.named_parameters():
-            weight.requires_grad_(not (recipe.frozen_encoders and name.startswith(ENCODERS)))
+            weight.requires_grad_(not name.startswith(recipe.frozen))
         self.average: DPBFN = copy.deepcopy(self._network).eval().requires_grad_(False)
         current = network.state_dict(keep_vars=True)
         self._averaged = [
@@ -97,9 +77,7 @@ class Learner:
                 if 2 * self._pieces > len(batch.rgb):
                     raise MemoryError from error
                 self._pieces *= 2
-        for optimiser in self._optimisers:
-            for group in optimiser.param_groups:
-                group["lr"] = rate * group["factor"]
+        for optimiser in at_rate(self._optimisers, rate):
             self._scaler.step(optimiser)
         self._scaler.update()
         self._update_average(min(SLOWEST_AVERAGE, number / (number + 10)))
@@ -157,7 +135,7 @@ class Learner:
 
     def _heads(self, rgb: Tensor) -> tuple[Sequence[Tensor], Tensor | None]:
         """The logits of the road's heads that are in training, and those of the surface."""
-        network, is_frozen = self._network, self._recipe.frozen_encoders
+        network, is_frozen = self._network, bool(self._recipe.frozen)
         surface_head = getattr(network, "surface_head", None)
         if not (is_frozen or surface_head):
             return network.heads(rgb), None
@@ -181,6 +159,14 @@ def background_trust(logits: Tensor, road: Tensor, missing_share: float) -> Tens
     trust = (1 - probability) / (1 - (1 - missing_share) * probability)
     beside = functional.max_pool2d(functional.max_pool2d(road, 4), 3, 1, 1)
     return torch.where(functional.interpolate(beside, road.shape[2:]) > 0, 1, trust)
+
+
+def at_rate(optimisers: list[torch.optim.Optimizer], rate: float) -> list[torch.optim.Optimizer]:
+    """The same optimisers, set to this learning rate."""
+    for optimiser in optimisers:
+        for group in optimiser.param_groups:
+            group["lr"] = rate * group["factor"]
+    return optimisers
 
 
 def optimisers_for(

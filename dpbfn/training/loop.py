@@ -26,6 +26,7 @@ from ..shared.levels import CERTAIN, level_of
 from ..shared.results import duration
 from ..shared.staging import staged_file
 from .learner import Learner
+from .memory import keeping_freed_memory
 from .recipes import Recipe
 from .sampling import Batch, Sampler
 from .store import LABEL
@@ -120,7 +121,10 @@ class Loop:
         """Train until the budget ends. `state` then holds the weights to keep."""
         self._recipe = recipe
         try:
-            with closing(_batches(sampler, recipe, self.state.step, batch_size)) as batches:
+            with (
+                keeping_freed_memory(),
+                closing(_batches(sampler, recipe, self.state.step, batch_size)) as batches,
+            ):
                 self._train(batches, recipe, batch_size / sampler.crops_per_epoch)
         except CancelledError:
             self._save()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from itertools import groupby
 from pathlib import Path
@@ -59,7 +59,7 @@ class Prepared:
     findings: Findings
     #: Validation blocks (N, side, side, channels).
     frames: Array
-    #: Rows of (chunk, column, row), on the corrections that are trained on.
+    #: Rows of (chunk, column, row), where the labels to train on and the starting model disagree.
     focus: Array
 
 
@@ -110,7 +110,7 @@ class Preparation:
             judged_on_own = bool(own and holdout.problem_with(apart))
             chosen = self._among_own(store, places, most) if judged_on_own else None
             frames = holdout.hold_out(store, chosen or holdout.choose(apart, most), frame_px)
-        focus, count = self._focus(store, own)
+        focus, count = self._focus(store)
         growth = fmean(own.values()) if only_own else 0.0
         findings = Findings(offset, count if only_own else 0, growth, judged_on_own)
         return Prepared(findings, frames, focus)
@@ -179,15 +179,15 @@ class Preparation:
         untouched = [place for place in full if not corrected_px[place]]
         return holdout.choose(untouched or [min(full, key=corrected_px.__getitem__)], most)
 
-    def _focus(self, store: Store, own: Container[int]) -> tuple[Array, int]:
-        """Points on the corrections, and how many separate corrections there are."""
+    def _focus(self, store: Store) -> tuple[Array, int]:
+        """Points where the labels and the starting model disagree, and how many such places."""
         points, count = [np.empty((0, 3), int)], 0
-        for number, chunk in enumerate(store.chunks):
-            if chunk.dataset in own:
-                corrections = self.comparer.corrections(store[chunk])
-                count += cv2.connectedComponents(corrections.view(np.uint8))[0] - 1
-                places = np.argwhere(corrections)[::PIXELS_A_POINT, ::-1]
-                points.append(np.insert(places, 0, number, axis=1))
+        for number, chunk in enumerate(store.chunks if self.start else ()):
+            self.feedback.check()
+            corrections = self.comparer.corrections(store[chunk])
+            count += cv2.connectedComponents(corrections.view(np.uint8))[0] - 1
+            places = np.argwhere(corrections)[::PIXELS_A_POINT, ::-1]
+            points.append(np.insert(places, 0, number, axis=1))
         return np.concatenate(points), count
 
 

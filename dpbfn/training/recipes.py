@@ -12,7 +12,18 @@ LONG_MINUTES, LONG_STEPS = 60, 3000
 QUICK_MINUTES, QUICK_STEPS = 10, 1500
 KM2_A_MINUTE, KM2_A_STEP = 50, 0.5
 MISSING_FROM_LINES = 0.2
-STEPS_A_CORRECTION, LEAST_STEPS = 3, 80
+STEPS_A_CORRECTION, LEAST_STEPS = 10, 80
+#: The layers that cost most for what they learn, and the two heads that only help to train.
+EARLY_LAYERS = (
+    "cnn.resnet.conv1",
+    "cnn.resnet.bn1",
+    "cnn.resnet.layer1",
+    "transformer.p",
+    "transformer.blocks",
+    "transformer.norm",
+    "transformer_head",
+    "coarse_head",
+)
 
 
 @dataclass(frozen=True)
@@ -35,8 +46,10 @@ class Recipe:
     mixed_sizes: bool = True
     #: Cut the rate to a tenth after each such number of epochs, in place of the linear decay.
     epochs_per_drop: int | None = None
-    #: The two encoders' weights stay as they are, which makes a step a third as dear.
-    frozen_encoders: bool = False
+    #: The weights whose names start so stay as they are. With any, only the final head learns.
+    frozen: tuple[str, ...] = ()
+    #: Of the crops, those that hold a place where the labels and the starting model disagree.
+    focus_share: float = 0.0
     #: The share of roads that the labels are taken to lack.
     missing_share: float = 0.0
     #: Past this many steps, more time is known not to help.
@@ -57,11 +70,11 @@ class Recipe:
 
 
 FROM_IMAGENET = Recipe(2e-3, batch_size=8, gpu_batch_size=32)
-FINE_TUNING = Recipe(1e-3, batch_size=4, gpu_batch_size=16)
+FINE_TUNING = Recipe(1e-3, batch_size=4, gpu_batch_size=16, focus_share=0.5)
 #: In a few minutes on a CPU, more steps gain more than a deeper change does.
-QUICK = replace(FINE_TUNING, frozen_encoders=True)
+QUICK = replace(FINE_TUNING, frozen=EARLY_LAYERS)
 #: The labels are the model's own result with corrections, so the score favours no change.
-CORRECTIONS = replace(QUICK, trusts_score=False)
+CORRECTIONS = replace(QUICK, augmentation=1.5, focus_share=0.7, trusts_score=False)
 #: With steps to spare, larger batches spend less on the optimiser, and harder crops pay off.
 LONG = Recipe(1.5e-3, batch_size=16, gpu_batch_size=32, augmentation=1.5)
 PAPER = Recipe(

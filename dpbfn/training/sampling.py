@@ -22,8 +22,6 @@ EMPTY_CELL_WEIGHT = 0.5
 ROAD_RICH = 0.08
 #: Crops that are only flipped and turned by right angles keep the imagery's full sharpness.
 SHARP_SHARE = 0.3
-#: Of the crops, those that hold a point of focus.
-FOCUS_SHARE = 0.7
 
 
 class Batch(NamedTuple):
@@ -45,10 +43,11 @@ class Sampler:
         seed: int,
         augmentation: float = 0,
         focus: Array | None = None,
+        focus_share: float = 0,
     ) -> None:
         """A dataset with no weight gets the square root of its share of the labelled ground.
 
-        `focus` has rows of (chunk, column, row), which crops of those chunks' datasets favour.
+        `focus` has rows of (chunk, column, row), and that share of a dataset's crops hold one.
         """
         self._store, self._tile_px, self._seed = store, tile_px, seed
         self._augmentation = augmentation
@@ -64,8 +63,10 @@ class Sampler:
                 natural = math.sqrt(labelled[own].sum() / labelled.sum())
                 chance[own] *= (natural if weight is None else weight) / chance[own].sum()
         self._cumulative = np.cumsum(chance)
-        self._focus = np.empty((0, 3), int) if focus is None else focus
-        self._focused = {store.chunks[number].dataset for number in np.unique(self._focus[:, 0])}
+        self._focus_share, self._focus = focus_share, {}
+        if focus is not None:
+            owner = np.array([chunk.dataset for chunk in store.chunks])[focus[:, 0]]
+            self._focus = {index: focus[owner == index] for index in np.unique(owner).tolist()}
         self.crops_per_epoch = float(labelled.sum()) / tile_px**2
 
     def batch(self, step: int, size: int, quartered: bool = False) -> Batch:
@@ -113,8 +114,9 @@ class Sampler:
         """A chunk's number, and a crop's centre in it."""
         cell = np.searchsorted(self._cumulative, rng.random() * self._cumulative[-1])
         number = self._chunk[cell]
-        if self._store.chunks[number].dataset in self._focused and rng.random() < FOCUS_SHARE:
-            point = rng.choice(self._focus)
+        focus = self._focus.get(self._store.chunks[number].dataset)
+        if focus is not None and rng.random() < self._focus_share:
+            point = rng.choice(focus)
             return point[0], point[1:] + rng.uniform(-0.3, 0.3, 2) * side_px
         return number, self._cells[cell, :2] + rng.uniform(0, CELL_PX, 2)
 

@@ -64,8 +64,8 @@ def test_corrections_are_found_in_any_mask_and_drawn_most_often(image, result, t
     pixels[drawn][..., :3] = 255
     Store(tmp_path / "work" / TRAINING_STORE, writable=True)[store.chunks[0]][:] = pixels
     plain, focused = (
-        Sampler(store, [1], 128, 0, focus=focus).batch(0, 60).rgb.any((1, 2, 3)).mean()
-        for focus in (None, prepared.focus)
+        Sampler(store, [1], 128, 0, 0, prepared.focus, share).batch(0, 60).rgb.any((1, 2, 3)).mean()
+        for share in (0, recipes.CORRECTIONS.focus_share)
     )
     assert focused > 0.55 and plain < 0.3
 
@@ -79,7 +79,9 @@ def test_labels_made_apart_from_the_model_are_not_taken_for_corrections(image, t
     road = np.roll(town.road, 1, (0, 1)).astype("uint8")
     road[147:154, 100:200] = 1
     prepared, _ = prepare(tmp_path, image, write_raster(tmp_path / "mask.tif", road))
-    assert not prepared.findings.corrections and not len(prepared.focus)
+    assert not prepared.findings.corrections
+    # The road that the model lacks is still the place to learn from.
+    assert len(prepared.focus) and (np.abs(prepared.focus[:, 1:] - (150, 150)) <= (50, 4)).all()
 
 
 def test_learning_from_lines_keeps_to_its_time_and_follows_fine_imagery(
