@@ -1,4 +1,4 @@
-"""Learning from a road layer in under a minute, as one step of another job."""
+"""Learning from a road layer in a minute, as one step of another job."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from .train import Limits, train
 #: About what judging the model and making it fast take, on two cores.
 FINISHING_S = 12
 #: In that time the model cannot see more ground than this, so no more is read.
-MOST_KM2 = 8
+MOST_KM2 = 16
 LEAST_LINES_KM = 2
 
 
@@ -27,7 +27,7 @@ def learn_from_lines(
     output: Path,
     feedback: Feedback,
     device: str = "auto",
-    seconds: float = 45,
+    seconds: float = 60,
     corrections: str | None = None,
 ) -> Training | None:
     """Write a model to `output` that knows what this layer calls a road, whatever its offset.

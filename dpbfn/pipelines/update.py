@@ -38,8 +38,8 @@ from .extract import extract
 
 NEW_FIELDS = {LENGTH: float, WIDTH: float, CONFIDENCE: float}
 LAYERS = (names.NEW_LAYER, names.NOT_SEEN_LAYER, names.MERGED_LAYER, names.ON_IMAGERY_LAYER)
-#: Learning may choose a higher one, as it takes the streets that the layer lacks for mistakes.
-HIGHEST_THRESHOLD = 0.65
+#: Low, as learning takes the streets that the layer lacks for mistakes, and offers are sifted.
+HIGHEST_THRESHOLD = 0.3
 STAGE = "Comparing with your roads"
 
 

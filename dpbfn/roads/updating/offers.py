@@ -30,7 +30,7 @@ BESIDE_SHARE, LEAST_JUDGED_M = 0.7, 30
 #: A shorter dead end is mostly a driveway, and a shorter link a yard or a gap in a median.
 SHORTEST_DEAD_END_M, SHORTEST_LINK_M = 30, 15
 #: Rejecting an offer costs one key, and drawing a street that was not offered costs many.
-LEAST_CHANCE = 0.18
+LEAST_CHANCE = 0.12
 
 
 def offers(found: Rows, layer: RoadLayer, removed: Array, feedback: Feedback) -> Rows:
