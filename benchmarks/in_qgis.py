@@ -108,14 +108,17 @@ def time_editing(user, centre):
 
 def test_timings(user, server, tmp_path):  # noqa: F811
     print()
-    layer = user.add(os.environ["DPBFN_MOSAIC"])
-    user.project.setCrs(layer.crs())
-    centre, size = layer.extent().center(), user.canvas.size()
-    unit = (2e6 / (size.width() * size.height())) ** 0.5
-    user.canvas.setExtent(
-        QgsRectangle.fromCenterAndSize(centre, unit * size.width(), unit * size.height())
-    )
-    user.settle()
+
+    def look_at_2_km2(path):
+        layer = user.add(path)
+        user.project.setCrs(layer.crs())
+        centre, size = layer.extent().center(), user.canvas.size()
+        unit = (2e6 / (size.width() * size.height())) ** 0.5
+        user.canvas.setExtent(
+            QgsRectangle.fromCenterAndSize(centre, unit * size.width(), unit * size.height())
+        )
+        user.settle()
+        return layer, centre
 
     def click(name):
         user.drawn()
@@ -125,6 +128,7 @@ def test_timings(user, server, tmp_path):  # noqa: F811
             wait_for(lambda: len(user.results) > count)
         user.settle()
 
+    layer, centre = look_at_2_km2(os.environ["DPBFN_MOSAIC"])
     user.stop_engine()
     click("click to layer, 2 km², no worker yet")
     for _ in range(2):
@@ -148,5 +152,9 @@ def test_timings(user, server, tmp_path):  # noqa: F811
 
     user.project.removeAllMapLayers()
     user.choose_area("view")
+    look_at_2_km2(os.environ["DPBFN_FINE"])
+    for _ in range(3):
+        click("click to layer, 2 km² at 0.3 m, warm")
+    user.project.removeAllMapLayers()
     web_layer(user, f"{server}/ok")
     click("click to layer, 0.5 km² of loopback XYZ")

@@ -1,6 +1,7 @@
 """`make bench`: whole processes, side by side. Name parts to run only those.
 
-Usage: python -m benchmarks.speed [extraction] [reading] [scale] [training] [others] [qgis]
+Usage: python -m benchmarks.speed [extraction] [roadless] [reading] [scale] [training] [others]
+[qgis]
 """
 
 import os
@@ -48,13 +49,17 @@ def report(name: str, cost: Cost, remark: str = "") -> None:
     print(f"{name:<44}{cost.seconds:7.2f} s {cost.peak_mb:6.0f} MB  {remark}", flush=True)
 
 
-def extraction() -> None:
+def baseline_on(image: Path) -> tuple[object, ...]:
     onnx = scenes.FOLDER / f"{dpbfn.load_model().digest}.onnx"
     if not onnx.exists():
         subprocess.run([*DPBFN, "export-onnx", "-o", onnx, "--tile", "512"], check=True)
+    return sys.executable, ROOT / "benchmarks/baseline.py", onnx, image, "OUT"
+
+
+def extraction() -> None:
     for side in (1, 5):
         image, km2 = scenes.mosaic(side, side), 2.25 * side**2
-        baseline = (sys.executable, ROOT / "benchmarks/baseline.py", onnx, image, "OUT")
+        baseline = baseline_on(image)
         base = measure(*baseline, repeats=2)
         report(f"{km2:g} km²: baseline", base)
         rasters = extract(image, RASTERS_ONLY)
@@ -68,6 +73,13 @@ def extraction() -> None:
         held_base = measure(*baseline, ONEDNN_MAX_CPU_ISA="AVX2")
         ratios = (f"{one.seconds / held.seconds:.2f} x" for one in (held_base, base))
         report("  held to AVX2", held, "{} the baseline held too; {} if it is not".format(*ratios))
+
+
+def roadless() -> None:
+    image = scenes.mostly_roadless(5, 5)
+    report("56.25 km², mostly roadless: baseline", base := measure(*baseline_on(image)))
+    rasters = extract(image, RASTERS_ONLY)
+    report("  mask and probability", rasters, f"{base.seconds / rasters.seconds:.2f} x")
 
 
 def reading() -> None:
@@ -109,11 +121,13 @@ def qgis() -> None:
     report("56 km², with centrelines: command line", extract(image))
     launch = [ROOT / "scripts/in-qgis", "python", "-m", "tests.plugin.launch"]
     options = ["-q", "-s", "-p", "tests.plugin.conftest", "benchmarks/in_qgis.py"]
-    subprocess.run([*launch, *options], env={**os.environ, "DPBFN_MOSAIC": str(image)}, check=True)
+    images = {"DPBFN_MOSAIC": str(image), "DPBFN_FINE": str(scenes.fine(scenes.mosaic(3, 3)))}
+    subprocess.run([*launch, *options], env={**os.environ, **images}, check=True)
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (extraction, reading, scale, training, others, qgis)}
+    all_parts = (extraction, roadless, reading, scale, training, others, qgis)
+    parts = {part.__name__: part for part in all_parts}
     extract(scenes.mosaic(1, 1), repeats=1)  # fills the cache of the compiled model
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -5,7 +5,8 @@ from __future__ import annotations
 import contextlib
 import io
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +20,11 @@ from ..shared.errors import OutputError
 from ..shared.fingerprints import fingerprint
 from ..shared.staging import staged_file
 
-CACHED_GRAPHS = 8
+CACHED_GRAPHS = 12
 
 
 class CpuBackend:
-    def __init__(self, model: Model) -> None:
-        compiled = _cached(model)
+    def __init__(self, compiled: Any) -> None:
         # Twice the streams, so that each has a tile waiting while Python is busy.
         self.tiles_at_once: int = 2 * compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
         self._queue = openvino.AsyncInferQueue(compiled, self.tiles_at_once)
@@ -44,19 +44,30 @@ class CpuBackend:
         return [results[index] for index in range(len(tiles))]
 
 
-def _cached(model: Model) -> Any:
+def load_network(model: Model) -> CpuBackend:
+    return CpuBackend(_cached(model.digest, partial(_compile, model)))
+
+
+def load_scout(model: Model) -> CpuBackend | None:
+    if runs_int8() and (scout := model.scout()):
+        with contextlib.suppress(RuntimeError):  # another release of OpenVINO may have written it
+            return CpuBackend(_cached(fingerprint(model.digest, "scout"), scout.compile))
+    return None
+
+
+def _cached(name: str, build: Callable[[], Any]) -> Any:
     """Keep the compiled graph in a file: loading it is several times faster than compiling."""
     core = openvino.Core()
     folder = Path(os.environ.get("DPBFN_CACHE") or platformdirs.user_cache_dir("dpbfn"))
     processor = core.get_property("CPU", "FULL_DEVICE_NAME"), os.cpu_count(), runs_int8()
     limit = os.environ.get("ONEDNN_MAX_CPU_ISA")
-    file = folder / f"{fingerprint(model.digest, openvino.get_version(), processor, limit)}.blob"
+    file = folder / f"{fingerprint(name, openvino.get_version(), processor, limit)}.blob"
     # A missing or damaged cache is rebuilt, and one that cannot be written is done without.
     with contextlib.suppress(OSError, RuntimeError):
         return core.import_model(io.BytesIO(file.read_bytes()), "CPU", settings())
-    compiled = _compile(model)
-    with contextlib.suppress(OutputError), staged_file(file) as partial:
-        partial.write_bytes(compiled.export_model().getvalue())
+    compiled = build()
+    with contextlib.suppress(OutputError), staged_file(file) as unfinished:
+        unfinished.write_bytes(compiled.export_model().getvalue())
     with contextlib.suppress(OSError):  # another process may be tidying too
         for stale in sorted(folder.glob("*.blob"), key=os.path.getmtime)[:-CACHED_GRAPHS]:
             stale.unlink()

@@ -5,8 +5,10 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Generator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from functools import cached_property, lru_cache, partial
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,8 +16,10 @@ import numpy as np
 from ..geo.grid import Array, Window
 from ..imagery.scene import Scene
 from ..model.file import Model, open_model
+from ..model.graphs import inner_cells
 from ..shared.errors import is_out_of_memory
 from ..shared.events import Feedback, Notice
+from ..shared.levels import CERTAIN
 from ..shared.results import DeviceInUse
 from .choice import DeviceChoice
 from .devices import choose_device, likely_gpu
@@ -38,6 +42,7 @@ class Predictor:
         self.model, self._choice = model, choice
         self._lock = threading.Lock()
         self._last_used: DeviceInUse | None = None
+        self._cpu_loading: Future[CpuBackend] | None = None
 
     def __enter__(self) -> Predictor:
         """Around one job."""
@@ -85,13 +90,28 @@ class Predictor:
         description = self.model.description
         tiles = sum(block.width * block.height for block in blocks) / description.tile_px**2
         self._choice.expect(round(tiles * (len(TURNS) if best else 1)))
-        predict = partial(self._maps, feedback=feedback, best=best)
+        if not self._choice.now().backend:
+            self._start_cpu()
+        predict = partial(self._scouted, feedback=feedback, best=best)
         found = predict_blocks(
             scene, blocks, description.tile_px, predict, feedback, self._blend, self._batch_tiles
         )
         with closing(found):
             for block, maps in found:
                 yield block, maps if maps.ndim == 3 else np.stack([maps] * description.layers)
+
+    def _scouted(self, tiles: Sequence[Array], feedback: Feedback, best: bool) -> Sequence[Any]:
+        """Most of the world's tiles hold no road. A GPU is done with them before the scout is."""
+        if self._choice.now().backend or (scout := self._scout) is None:
+            return self._maps(tiles, feedback, best)
+        feedback.check()
+        with self._lock:
+            wanted = [inner_cells(cells).max() > CERTAIN // 2 for cells in scout.predict(tiles)]
+        found = iter(
+            self._maps(list(compress(tiles, wanted)), feedback, best) if any(wanted) else ()
+        )
+        nothing = np.zeros((self.model.description.layers, *tiles[0].shape[:2]), np.uint8)
+        return [next(found) if is_wanted else nothing for is_wanted in wanted]
 
     def _maps(self, tiles: Sequence[Array], feedback: Feedback, best: bool) -> Sequence[Any]:
         if not best:
@@ -146,11 +166,24 @@ class Predictor:
         side = self.model.description.tile_px
         return [np.zeros((side, side, 3), np.uint8)] * count
 
-    @cached_property
-    def _cpu(self) -> CpuBackend:
-        from .cpu import CpuBackend
+    def _start_cpu(self) -> Future[CpuBackend]:
+        """It loads while the scout does, and while the first imagery is read."""
+        from .cpu import load_network
 
-        return CpuBackend(self.model)
+        loading = self._cpu_loading
+        if loading is None or (loading.done() and loading.exception()):
+            loading = self._cpu_loading = ThreadPoolExecutor(1).submit(load_network, self.model)
+        return loading
+
+    @property
+    def _cpu(self) -> CpuBackend:
+        return self._start_cpu().result()
+
+    @cached_property
+    def _scout(self) -> CpuBackend | None:
+        from .cpu import load_scout
+
+        return load_scout(self.model)
 
 
 def _on_host(maps: Sequence[Any]) -> list[Array]:

@@ -1,4 +1,4 @@
-"""The model file: a zip of a description, float16 safetensors and, optionally, an int8 graph.
+"""The model file: a zip of a description, float16 safetensors and, optionally, int8 graphs.
 
 A fine scale has its parts in a folder: its own graph, and the tensors in which it differs.
 """
@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 import zipfile
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -27,13 +28,14 @@ from ..shared.model_parts import (
     DESCRIPTION_PART,
     FINE_FOLDER,
     GRAPH_PARTS,
+    SCOUT_PARTS,
     SURFACE_HEAD,
     WEIGHTS_PART,
     read_part,
 )
 from ..shared.serial import from_plain
 from ..shared.staging import staged_file
-from .graphs import OpenVinoGraph
+from .graphs import SCOUT_CELL_PX, OpenVinoGraph
 from .presets import Architecture
 
 if TYPE_CHECKING:
@@ -91,11 +93,18 @@ class Model:
     def int8_graph(self) -> OpenVinoGraph | None:
         """None where it is missing, unreadable or made for other tiles: the weights then run."""
         names = [FINE_FOLDER * self.is_fine + name for name in GRAPH_PARTS]
+        return self._graph(names, self.description.layers)
+
+    def scout(self) -> OpenVinoGraph | None:
+        """A small int8 graph for all scales, which gives over a half where there may be road."""
+        return self._graph(SCOUT_PARTS, 1, SCOUT_CELL_PX)
+
+    def _graph(self, names: Sequence[str], layers: int, cell_px: int = 1) -> OpenVinoGraph | None:
         with open_model_file(self.path) as archive:
             if not set(names) <= set(archive.namelist()):
                 return None
             graph = OpenVinoGraph(*(read_part(archive, name) for name in names))
-        return graph if graph.fits(self.description.tile_px, self.description.layers) else None
+        return graph if graph.fits(self.description.tile_px, layers, cell_px) else None
 
 
 class Fine(NamedTuple):
@@ -117,6 +126,7 @@ def save_model(
     network: DPBFN,
     int8: OpenVinoGraph | None = None,
     fine: Fine | None = None,
+    scout: OpenVinoGraph | None = None,
 ) -> None:
     description = replace(
         description,
@@ -131,6 +141,7 @@ def save_model(
         if fine:
             own = {n: w for n, w in _in_float16(fine.network).items() if not w.equal(weights[n])}
             _write_scale(archive, FINE_FOLDER, own, fine.int8)
+        _write_graph(archive, SCOUT_PARTS, scout)
 
 
 def _in_float16(network: DPBFN) -> dict[str, Tensor]:
@@ -147,5 +158,11 @@ def _write_scale(
     import safetensors.torch
 
     archive.writestr(folder + WEIGHTS_PART, safetensors.torch.save(weights))
-    for name, data in zip(GRAPH_PARTS, int8 or (), strict=False):
-        archive.writestr(folder + name, data)
+    _write_graph(archive, [folder + name for name in GRAPH_PARTS], int8)
+
+
+def _write_graph(
+    archive: zipfile.ZipFile, names: Sequence[str], graph: OpenVinoGraph | None
+) -> None:
+    for name, data in zip(names, graph or (), strict=False):
+        archive.writestr(name, data)

@@ -6,6 +6,14 @@ import os
 import platform
 from typing import Any, NamedTuple
 
+#: The scout gives one value for each square of this side.
+SCOUT_CELL_PX = 16
+
+
+def inner_cells(cells: Any) -> Any:
+    """The scout's cells but for their rim, where the next tile has more say and sees better."""
+    return cells[..., 1:-1, 1:-1]
+
 
 def runs_int8() -> bool:
     """On ARM, OpenVINO only simulates int8, and on an Apple M4 the result can be noise."""
@@ -25,7 +33,7 @@ class OpenVinoGraph(NamedTuple):
     xml: bytes
     weights: bytes
 
-    def fits(self, tile_px: int, layers: int) -> bool:
+    def fits(self, tile_px: int, layers: int, cell_px: int = 1) -> bool:
         """Whether it can be read, and turns one RGB tile of this size into `layers` maps."""
         import openvino
 
@@ -37,7 +45,8 @@ class OpenVinoGraph(NamedTuple):
             [(port.element_type, port.partial_shape) for port in ports]
             for ports in (graph.inputs, graph.outputs)
         ]
-        maps = [1, tile_px, tile_px] if layers == 1 else [1, layers, tile_px, tile_px]
+        side = tile_px // cell_px
+        maps = [1, side, side] if layers == 1 else [1, layers, side, side]
         shapes = ([1, tile_px, tile_px, 3], maps)
         return found == [[(openvino.Type.u8, openvino.PartialShape(shape))] for shape in shapes]
 

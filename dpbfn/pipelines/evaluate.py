@@ -18,9 +18,8 @@ from ..geo.grid import Array, Grid, Window
 from ..imagery.opening import grid_of, open_raster
 from ..imagery.scene import Scene
 from ..imagery.writing import band_writer
-from ..inference.predictor import load_predictor
+from ..inference.predictor import Predictor, load_predictor
 from ..inference.scales import model_for_pairs
-from ..inference.stream import predict_blocks
 from ..inputs import Labels, Pair
 from ..labels.folders import pairs_of
 from ..labels.mask_values import find_rule
@@ -59,8 +58,7 @@ def evaluate(request: Evaluate, feedback: Feedback) -> Evaluation:
             model.threshold,
             model.resolution_m,
         )
-        predict = partial(predictor.predict, feedback=feedback, best=request.best_quality)
-        find = partial(predict_blocks, tile_px=model.tile_px, predict=predict, feedback=feedback)
+        find = partial(_model_blocks, predictor, feedback, request.best_quality)
     names = [f"errors_{Path(pair.imagery.path).stem}.tif" for pair in pairs]
     if len(pairs) == 1 or len(set(names)) < len(names):
         names = [f"errors{f'_{n}' if n else ''}.tif" for n in range(len(pairs))]
@@ -150,6 +148,13 @@ def _pixel_m(pair: Pair) -> float:
     mask = pair.imagery
     with open_raster(mask.path, mask.label) as dataset:
         return min(grid_of(dataset, mask.label, mask.crs, mask.pixel_size_m).pixel_m)
+
+
+def _model_blocks(
+    predictor: Predictor, feedback: Feedback, best: bool, scene: Scene, blocks: list[Window]
+) -> Blocks:
+    with closing(predictor.blocks(scene, blocks, feedback, best)) as found:
+        yield from ((block, maps[0]) for block, maps in found)
 
 
 def _mask_blocks(scene: Scene, blocks: list[Window]) -> Blocks:

@@ -25,11 +25,12 @@ if TYPE_CHECKING:
 DESCRIPTION_PART = "description.json"
 WEIGHTS_PART = "weights.safetensors"
 GRAPH_PARTS = ("openvino/int8.xml", "openvino/int8.bin")
+SCOUT_PARTS = ("openvino/scout.xml", "openvino/scout.bin")
 #: Holds the parts of a fine scale: its graph, and the tensors in which it differs.
 FINE_FOLDER = "fine/"
 SURFACE_HEAD = "surface_head."
 #: Unpacked sizes. The paper's network has 60 MB of weights.
-LARGEST_MB = {DESCRIPTION_PART: 1, WEIGHTS_PART: 300, GRAPH_PARTS[0]: 20, GRAPH_PARTS[1]: 300}
+LARGEST_MB = {DESCRIPTION_PART: 1, GRAPH_PARTS[0]: 20, SCOUT_PARTS[0]: 20}
 LARGEST_OTHER_MB = 300
 LARGEST_INDEX_BYTES = 1_000_000
 #: What `zipfile` raises for a damaged archive.

@@ -19,9 +19,9 @@ from dpbfn.training.augment import vary_look
 from dpbfn.training.sampling import Sampler
 from dpbfn.training.store import Store, write_store
 
-from .decoys import add_decoys
-from .scenery import vary_ground
-from .stages import COARSE_M, HELD_OUT, SURFACE_WEIGHTS, UNLABELLED, Diet, Look, Source
+from .decoys import add_decoys, open_water
+from .scenery import as_raw_satellite, vary_ground
+from .stages import COARSE_M, HELD_OUT, SURFACE_WEIGHTS, UNLABELLED, Diet, Source
 
 TILE_PX = 256
 MOST_DRAWS = 40
@@ -45,12 +45,12 @@ class CropMaker:
     def model_labelled(self, name: str) -> Path:
         return self._folder / "self" / name
 
-    def batch(self, diet: Diet, count: int, side_px: int, look: Look, rng: Generator) -> Crops:
+    def batch(self, diet: Diet, count: int, side_px: int, rng: Generator) -> Crops:
         sources, shares = list(diet.shares), np.array(list(diet.shares.values()))
         # Evenly spread, so that even a small batch is near the shares.
         places = (np.arange(count) + rng.random()) / count
         chosen = [sources[n] for n in np.searchsorted(np.cumsum(shares / shares.sum()), places)]
-        crops = [self._crop(source, diet, side_px, look, rng) for source in chosen]
+        crops = [self._crop(source, diet, side_px, rng) for source in chosen]
         rgb, road, labelled = map(np.stack, zip(*crops, strict=True))
         centres = np.stack([skeletonize(one > 127) for one in road])
         weights = [
@@ -59,21 +59,25 @@ class CropMaker:
         ]
         return Crops(rgb, road, labelled, centres, np.float32(weights))
 
-    def _crop(
-        self, source: Source, diet: Diet, side_px: int, look: Look, rng: Generator
-    ) -> tuple[Array, ...]:
-        wide = rng.random() < diet.main_roads.get(source, 0)
+    def _crop(self, source: Source, diet: Diet, side_px: int, rng: Generator) -> tuple[Array, ...]:
+        look, wide = diet.look, rng.random() < diet.main_roads.get(source, 0)
+        if look.open_water and rng.random() < look.open_water:
+            nothing = np.zeros((side_px, side_px), np.uint8)
+            return open_water(side_px, rng), nothing, nothing + 1
         for _ in range(MOST_DRAWS):
-            rgb, road, labelled = self._sampler(source).crop(rng, side_px)
-            if not wide or has_two_carriageways(road):
+            rgb, road, labelled = self.sampler(source).crop(rng, side_px)
+            if (not wide or has_two_carriageways(road)) and not (diet.roadless and road.any()):
                 break
         if look.decoys:
             rgb = add_decoys(rgb, np.where(labelled, road, np.uint8(255)), rng)
         if look.scenery:
             rgb = vary_ground(rgb, road, rng)
+        if look.raw_satellite and rng.random() < look.raw_satellite:
+            rgb = as_raw_satellite(rgb, rng)
         return vary_look(rgb, rng, look.augmentation, look.other_bands), road, labelled
 
-    def _sampler(self, source: Source) -> Sampler:
+    def sampler(self, source: Source) -> Sampler:
+        """The first call stores the set."""
         if source not in self._samplers:
             folder = self._folder / "stores" / f"{source.name}-{source.resolution_m}"
             if not (folder / "chunks.json").exists():

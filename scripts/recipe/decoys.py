@@ -1,6 +1,6 @@
-"""Paints onto a crop what looks like a road and is none: canals and long ribbed roofs.
+"""Paints onto a crop what looks like a road and is none: canals, ribbed roofs, open water.
 
-The training regions have few of either, so a model that is not shown them takes them for roads.
+The training regions have few of these, so a model that is not shown them takes them for roads.
 """
 
 from __future__ import annotations
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from dpbfn.geo.grid import Array
+from dpbfn.training.augment import compressed
 
 #: Clear, green and muddy water, as factors on red, green and blue.
 WATER_TINTS = np.array([[0.85, 1.0, 1.1], [0.85, 1.12, 0.85], [1.08, 1.02, 0.88]])
@@ -63,6 +64,17 @@ def add_roof(rgb: Array, road: Array, rng: Generator) -> Array:
     ground = rgb * (1 - rng.uniform(0.4, 0.75) * shadow)[..., None]
     painted = cover[..., None] * shade[..., None] * colour + (1 - cover[..., None]) * ground
     return _beside_roads(rgb, painted, road)
+
+
+def open_water(side_px: int, rng: Generator) -> Array:
+    """Next to no contrast, so the scanner's stripes and the JPEG's blocks are all there is."""
+    angle = rng.integers(2) * np.pi / 2 + rng.normal(0, 0.1)
+    across = _axes(side_px, np.zeros(2), angle)[1] / rng.uniform(3, 15)
+    stripes = rng.normal(size=(256, 3)) * rng.uniform(0, 1.5) + rng.normal(size=(256, 1))
+    swell = rng.uniform(0, 2) * _noise(side_px, 60, rng) + rng.random() * _noise(side_px, 2, rng)
+    colour = rng.uniform(10, 90) * (rng.dirichlet([1] * 3) @ WATER_TINTS)
+    water = colour + rng.uniform(0, 2.5) * stripes[across.astype(int) % 256] + swell[..., None]
+    return compressed(water.clip(0, 255).astype(np.uint8), rng)
 
 
 def _axes(side_px: int, origin: Array, angle: float) -> tuple[Array, Array]:

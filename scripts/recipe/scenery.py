@@ -26,6 +26,14 @@ def vary_ground(rgb: Array, road: Array, rng: Generator) -> Array:
     return rgb
 
 
+def as_raw_satellite(rgb: Array, rng: Generator) -> Array:
+    """Soft and in linear light: bright roofs take up the range, and roads are faint in the haze."""
+    light = (rgb / np.float32(255)) ** np.float32(rng.uniform(1.3, 2.3))
+    light = cv2.GaussianBlur(light, (7, 7), rng.uniform(0.5, 1.2))
+    haze = rng.uniform(0.05, 0.25) * np.float32([0.8, 1.1, 1.2])
+    return (255 * (haze + light * rng.uniform(0.6, 1))).clip(0, 255).astype(np.uint8)
+
+
 def unpave(rgb: Array, rng: Generator) -> Array:
     """Tint all that is grey. Tinting the labelled road alone would give the answer away."""
     smooth = cv2.blur(rgb, (3, 3)).astype(np.float32)

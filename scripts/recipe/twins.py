@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Sequence
 from pathlib import Path
 
 import torch
@@ -13,7 +12,7 @@ from torch import Tensor, nn
 from dpbfn.model.loss import pixel_weights, structure_loss, supervised_loss
 from dpbfn.model.network import DPBFN
 from dpbfn.shared.staging import staged_file
-from dpbfn.training.learner import keep_freed_memory, low_precision, optimisers_for
+from dpbfn.training.learner import at_rate, low_precision, optimisers_for
 from dpbfn.training.recipes import LONG
 
 from .crops import Crops
@@ -28,62 +27,40 @@ SHARED = (
     "fusions.0",
 )
 EDGE_GAIN, CENTRE_WEIGHT, SURFACE_WEIGHT = 1.5, 0.1, 0.25
+SLOWEST_AVERAGE = 0.997
 
 
 class Twins:
     """`average` holds the running averages of the fine network and of the coarse one."""
 
-    def __init__(self, start: DPBFN, device: str) -> None:
-        keep_freed_memory()
+    def __init__(self, fine: DPBFN, coarse: DPBFN, device: str) -> None:
         self._device, self.step = torch.device(device), 0
         self._bfloat16 = low_precision(self._device) == torch.bfloat16
-        self._networks = _twins_of(start).to(self._device, memory_format=torch.channels_last)
-        self._scales = [0, 1]
+        self._networks = _tied(fine, coarse).to(self._device, memory_format=torch.channels_last)
         self.average = copy.deepcopy(self._networks).eval().requires_grad_(False)
         self._optimisers = optimisers_for(self._networks, LONG, self._bfloat16)
 
-    def pull_back(self, start: DPBFN, share: float) -> None:
-        """Move the coarse network's average, and so the shared layers, towards `start`."""
-        average = self.average[1].state_dict()
-        for name, first in start.state_dict().items():
-            if first.is_floating_point():
-                average[name].lerp_(first.to(self._device), share)
+    def study(self, scale: int, crops: Crops) -> float:
+        """Add up one batch's gradients, and give its loss. The scales may do so side by side."""
+        loss = self._loss(self._networks[scale], crops)
+        loss.backward()
+        return loss.item()
 
-    def train_only(self, scales: list[int]) -> None:
-        """A scale that is left out stays as its average is, with the layers that it shares."""
-        if scales != self._scales:
-            self._scales = scales
-            self._networks.load_state_dict(self.average.state_dict())
-            self._networks.requires_grad_(True)
-            for held in {0, 1} - set(scales):
-                self._networks[held].requires_grad_(False)
-            self._optimisers = optimisers_for(self._networks, LONG, self._bfloat16)
-
-    def learn(
-        self, batches: Sequence[tuple[Crops, float]], rate: float, slowest_average: float
-    ) -> list[float]:
-        """From a batch for each scale that learns, with its weight. Gives their losses."""
-        self._networks.zero_grad()
-        losses = []
-        for scale, (crops, weight) in zip(self._scales, batches, strict=True):
-            losses.append(self._loss(self._networks[scale], crops))
-            (weight * losses[-1]).backward()
-        for optimiser in self._optimisers:
-            for group in optimiser.param_groups:
-                group["lr"] = rate * group["factor"]
+    def learn(self, rate: float) -> None:
+        """Take a step down the gradients that `study` added up."""
+        for optimiser in at_rate(self._optimisers, rate):
             optimiser.step()
-        keep = min(slowest_average, self.step / (self.step + 10))
+        self._networks.zero_grad()
+        keep = min(SLOWEST_AVERAGE, self.step / (self.step + 10))
         tensors = ([*one.parameters(), *one.buffers()] for one in (self.average, self._networks))
         for average, current in zip(*tensors, strict=True):
             if average.is_floating_point():
                 average.lerp_(current.detach(), 1 - keep)
         self.step += 1
-        return [loss.item() for loss in losses]
 
     def save(self, path: Path) -> None:
         state = {
             "step": self.step,
-            "scales": self._scales,
             "networks": self._networks.state_dict(),
             "average": self.average.state_dict(),
             "optimisers": [one.state_dict() for one in self._optimisers],
@@ -94,7 +71,6 @@ class Twins:
     def restore(self, path: Path) -> None:
         state = torch.load(path, self._device, weights_only=True)
         self.step = state["step"]
-        self.train_only(state["scales"])
         self._networks.load_state_dict(state["networks"])
         self.average.load_state_dict(state["average"])
         for optimiser, saved in zip(self._optimisers, state["optimisers"], strict=True):
@@ -117,14 +93,10 @@ class Twins:
         )
 
 
-def _twins_of(start: DPBFN) -> nn.ModuleList:
-    fine = DPBFN(start.architecture, surface=True)
-    fine.load_state_dict(start.state_dict(), strict=False)
-    fine.surface_head.load_state_dict(start.final_head.state_dict())
-    coarse = copy.deepcopy(fine)
+def _tied(fine: DPBFN, coarse: DPBFN) -> nn.ModuleList:
     for (name, layer), twin in zip(fine.named_modules(), coarse.modules(), strict=True):
         if name.startswith(SHARED) and isinstance(layer, nn.Conv2d | nn.Linear):
             twin.weight = layer.weight
         if isinstance(layer, Attention):
             layer.fused_attn = twin.fused_attn = False  # its backward pass is slow on a CPU
-    return nn.ModuleList([fine, coarse])
+    return nn.ModuleList([fine, coarse]).train()

@@ -164,7 +164,7 @@ def test_arm_runs_the_float_graph_in_float32(monkeypatch, tmp_path):
     monkeypatch.setenv("DPBFN_CACHE", str(tmp_path))
     monkeypatch.setattr(platform, "machine", lambda: "arm64")
     monkeypatch.setattr(conversion, "float_graph", lambda *given: converted.append(given) or int8)
-    cpu.CpuBackend(model)
+    cpu.load_network(model)
     assert len(converted) == 1 and settings()["INFERENCE_PRECISION_HINT"] == "f32"
 
 

@@ -6,7 +6,7 @@ import torch
 
 import dpbfn
 from dpbfn.training.augment import false_colour
-from scripts.recipe import decoys, scenery
+from scripts.recipe import decoys, scenery, scout
 from scripts.recipe.crops import Crops, has_two_carriageways
 from scripts.recipe.self_labels import confident_labels
 from scripts.recipe.twins import Twins
@@ -30,6 +30,15 @@ def test_canopy_and_shadows_do_cover_roads(crop):
         assert 0.01 < darker.mean() < 0.6
 
 
+def test_the_scout_is_taught_to_pass_a_tile_that_one_road_crosses():
+    road, labelled = torch.zeros(1, 16, 16), torch.ones(1, 16, 16)
+    blind = torch.full_like(road, -5, requires_grad=True)
+    nothing_missed = scout._loss(blind, road, labelled)
+    road[0, 8] = 0.4
+    (missed := scout._loss(blind, road, labelled)).backward()
+    assert missed > 100 * nothing_missed and (blind.grad[0, 8] < 0).all()
+
+
 def test_false_colour_shows_plants_as_red():
     rgb = np.full((32, 32, 3), 120, np.uint8)
     rgb[16:] = (50, 90, 40)
@@ -50,14 +59,17 @@ def test_the_model_labels_only_what_it_is_sure_of():
 
 
 def test_the_scales_share_deep_kernels_and_only_surface_labels_teach_the_surface(crop):
-    twins = Twins(dpbfn.load_model().network(), "cpu")
+    coarse, fine = (one.network(surface=True) for one in dpbfn.load_model().scales())
+    twins = Twins(fine, coarse, "cpu")
     rgb, road = (np.stack([one[40:104, 40:104], one[40:104, 100:164]]) for one in crop)
-    before = twins.average[0].surface_head[1].bias.clone()
+    before = [one.surface_head[1].bias.clone() for one in twins.average]
     crops = [Crops(rgb, road, np.ones_like(road), road > 0, np.float32([w, w])) for w in (1, 0)]
-    twins.learn([(one, 1.0) for one in crops], 1e-3, 0)
+    for scale, batch in enumerate(crops):
+        twins.study(scale, batch)
+    twins.learn(1e-3)
     fine, coarse = twins.average
     layers = [one.cnn.resnet.layer3[0] for one in (fine, coarse)]
     assert layers[0].conv1.weight is layers[1].conv1.weight
     assert layers[0].bn1.weight is not layers[1].bn1.weight
-    assert not torch.equal(fine.surface_head[1].bias, before)
-    assert torch.equal(coarse.surface_head[1].bias, before)
+    assert not torch.equal(fine.surface_head[1].bias, before[0])
+    assert torch.equal(coarse.surface_head[1].bias, before[1])
