@@ -18,8 +18,10 @@ from dpbfn.inference.devices import device_for_gradients
 from dpbfn.model.conversion import int8_graph
 from dpbfn.model.file import Fine, Model, open_model, save_model
 from dpbfn.model.graphs import OpenVinoGraph
+from dpbfn.model.network import DPBFN
 from dpbfn.shared.staging import staged_file
 from dpbfn.training.memory import keeping_freed_memory
+from dpbfn.training.restraint import between
 from scripts.recipe.crops import TILE_PX, CropMaker
 from scripts.recipe.scout import Scout, teach
 from scripts.recipe.self_labels import label_chips
@@ -27,7 +29,9 @@ from scripts.recipe.stages import (
     BATCHES,
     COARSE_M,
     FINE_M,
+    FINE_THRESHOLD,
     FIRST_RATE,
+    NEW_SHARE,
     STAGES,
     UNLABELLED,
     Diet,
@@ -47,6 +51,10 @@ def start_model(folder: Path) -> Model:
     if not (path := folder / "start.dpbfn").exists():
         path.write_bytes(subprocess.check_output(["git", "cat-file", "blob", START_BLOB]))
     return open_model(str(path))
+
+
+def networks_of(model: Model) -> list[DPBFN]:
+    return [model.for_pixels(size_m).network(surface=True) for size_m in (FINE_M, COARSE_M)]
 
 
 def prepare(twins: Twins, maker: CropMaker, diet: Diet) -> None:
@@ -98,6 +106,8 @@ def write_model(start: Model, twins: Twins, scout: Scout, maker: CropMaker, outp
         tiles = maker.batch(plain, CALIBRATION_TILES, TILE_PX, rng).rgb
         return int8_graph(network, tiles) or sys.exit("The model loses accuracy in int8.")
 
+    first = torch.nn.ModuleList(networks_of(start)).state_dict()
+    twins.average.load_state_dict(between(first, twins.average.cpu().state_dict(), NEW_SHARE))
     # Training ran in bfloat16, so the bits past it are noise, and would not compress in the zip.
     with torch.no_grad():
         for weight in twins.average.parameters():
@@ -106,7 +116,9 @@ def write_model(start: Model, twins: Twins, scout: Scout, maker: CropMaker, outp
     facts = {"started_from": "the bundled model of commit c4cd5c8", "steps": twins.step}
     description, (fine, coarse) = replace(start.description, training=facts), twins.average
     fine_diet, coarse_diet = STAGES[-1].diets
-    fine_scale = Fine(description.fine, fine, in_int8(fine, fine_diet))
+    fine_scale = Fine(
+        replace(description.fine, threshold=FINE_THRESHOLD), fine, in_int8(fine, fine_diet)
+    )
     coarse_graph, scout_graph = (in_int8(network, coarse_diet) for network in (coarse, scout))
     save_model(output, description, coarse, coarse_graph, fine_scale, scout_graph)
 
@@ -118,8 +130,7 @@ def main(folder: Path) -> None:
     # Each scale has a thread of its own, which keeps two cores busier than torch's own threads do.
     torch.set_num_threads(max(1, torch.get_num_threads() // 2))
     cv2.setNumThreads(0)
-    fine, coarse = (start.for_pixels(size).network(surface=True) for size in (FINE_M, COARSE_M))
-    twins = Twins(fine, coarse, device_for_gradients("auto").id)
+    twins = Twins(*networks_of(start), device_for_gradients("auto").id)
     if checkpoint.exists():
         twins.restore(checkpoint)
     for stage in STAGES:

@@ -11,6 +11,7 @@ from collections.abc import Iterable
 
 import numpy as np
 from skimage.morphology import skeletonize
+from torch import Tensor
 
 from ..geo.grid import Array
 from ..labels import ROAD
@@ -28,6 +29,7 @@ LEAST_GROWTH, MOST_GROWTH = -0.1, 0.15
 NEW_SHARES = (0.5, 0.75, 1.0)
 #: A share must mend this part of what the new weights alone mend of the corrections.
 LEAST_MENDED = 0.25
+Weights = dict[str, Tensor]
 
 
 def growth_in(chunks: Iterable[Array], start_threshold: float) -> float:
@@ -58,10 +60,14 @@ def blend(learner: Learner, start: DPBFN, tiles: Array, comparer: Comparer) -> N
 
     enough_px = LEAST_MENDED * mended_px()
     for share in NEW_SHARES:
-        blended = {
-            name: earlier[name].lerp(tensor, share) if tensor.is_floating_point() else tensor
-            for name, tensor in new.items()
-        }
-        learner.average.load_state_dict(blended)
+        learner.average.load_state_dict(between(earlier, new, share))
         if mended_px() >= enough_px:
             return
+
+
+def between(earlier: Weights, new: Weights, share: float) -> Weights:
+    """`share` is that of the new weights."""
+    return {
+        name: earlier[name].lerp(tensor, share) if tensor.is_floating_point() else tensor
+        for name, tensor in new.items()
+    }

@@ -100,3 +100,7 @@ STAGES = (
     Stage(1500, (_FINE, _COARSE), FIRST_RATE),
     Stage(5000, (_FAR_AFIELD, _WITH_WATER), 0),
 )
+#: The last weights' share. Averaged with the first, they score higher on new ground.
+NEW_SHARE = 0.7
+#: Away from home the model is under-confident, and this finds more road there than a half does.
+FINE_THRESHOLD = 0.4
