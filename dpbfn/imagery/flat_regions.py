@@ -68,6 +68,8 @@ def find_fill(
                 # That proves the value, so its slivers along the border count too.
                 slivers = ~fits & (np.bincount(labels.ravel()) <= SLIVER * reach**2)
                 where |= slivers[labels]
+                if index in found:  # as part of the outside, it no longer runs along it
+                    where |= found[index].where
                 found[index] = Fill(value, level, where)
                 outside |= where
         if np.count_nonzero(outside) == before or len(found) == len(masks) == 1:

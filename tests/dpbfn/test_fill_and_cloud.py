@@ -147,3 +147,10 @@ def test_land_in_a_sea_is_not_taken_for_cloud(town, tmp_path):
     sea = np.random.default_rng(0).normal(260, 5, land.shape).astype(np.uint16)
     coast = seen(write_raster(tmp_path / "a.tif", np.where(X[..., None] < 0.08, land, sea))).rgb
     assert (coast[:, :50] == 255).mean() < 0.05
+
+
+def test_a_collar_inside_another_is_fill_though_it_reaches_no_border(town, tmp_path):
+    pixels = town.rgb.copy()
+    pixels[:, :100], pixels[100:400, 100:160], pixels[500:, 100:230] = 255, 0, 0
+    valid = seen(write_raster(tmp_path / "a.tif", pixels)).valid
+    assert not valid[100:400, :160].any() and valid[:490, 165:].all()
