@@ -129,11 +129,18 @@ def true_colours(counts: Counter[int], given: Sequence[int]) -> Counter[int]:
             break
         found.append(int(codes[strange][0]))
     # A mix may be commoner than a thin line's own colour, but it fills no flat patches.
-    for code, total in _gathered(counts, found).items():
+    totals = _gathered(counts, found)
+    patchy = [code for code in found if code not in given and counts[code] < totals[code] / 10]
+    for code in patchy:
         others = [other for other in found if other != code]
-        is_patchy = code not in given and counts[code] < total / 10
-        if is_patchy and others and _distance_to_mixes(rgb_of([code]), rgb_of(others))[0] <= BLUR:
+        if others and _distance_to_mixes(rgb_of([code]), rgb_of(others))[0] <= BLUR:
             found = others
+    # The commonest shade of a thin line may be that of its edge, so its mean stands for it.
+    owners = nearest(codes, found)
+    for index, code in enumerate(found):
+        if code in patchy and code >= COLOUR:
+            mean = np.average(rgb[owners == index], 0, amounts[owners == index])
+            found[index] = COLOUR + int(mean.round() @ (1 << 16, 1 << 8, 1))
     return _gathered(counts, found)
 
 
