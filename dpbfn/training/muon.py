@@ -6,6 +6,7 @@ slow on processors that lack it.
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -31,22 +32,36 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
         for group in self.param_groups:
-            for weight in group["params"]:
-                if weight.grad is None:
-                    continue
-                if not self.state[weight]:
-                    self.state[weight]["momentum"] = torch.zeros_like(weight)
-                momentum = self.state[weight]["momentum"].lerp_(weight.grad, 1 - MOMENTUM)
-                # Channels last, as kernels lie in memory, so that this is a view and not a copy.
-                update = weight.grad.lerp(momentum, MOMENTUM).movedim(1, -1)
-                matrix = orthogonalise(update.flatten(1).to(self._dtype))
-                size = group["lr"] * 0.2 * max(matrix.shape) ** 0.5
-                weight.mul_(1 - group["lr"] * group["weight_decay"])
-                weight.add_(matrix.reshape(update.shape).movedim(-1, 1), alpha=-size)
+            for weights in _alike(one for one in group["params"] if one.grad is not None):
+                self._update(weights, group["lr"], group["weight_decay"])
+
+    def _update(self, weights: list[Tensor], rate: float, decay: float) -> None:
+        for weight in weights:
+            if not self.state[weight]:
+                self.state[weight]["momentum"] = torch.zeros_like(weight)
+        momenta = [self.state[weight]["momentum"] for weight in weights]
+        gradients: list[Any] = [weight.grad for weight in weights]
+        torch._foreach_lerp_(momenta, gradients, 1 - MOMENTUM)
+        # Channels last, as kernels lie in memory, so that nothing is reordered.
+        updates = [one.movedim(1, -1) for one in torch._foreach_lerp(gradients, momenta, MOMENTUM)]
+        stacked = torch.stack(updates) if len(updates) > 1 else updates[0][None]
+        matrices = orthogonalise(stacked.flatten(2).squeeze(0).to(self._dtype))
+        size = rate * 0.2 * max(matrices.shape[-2:]) ** 0.5
+        steps = matrices.reshape(stacked.shape).movedim(-1, 2)
+        torch._foreach_mul_(weights, 1 - rate * decay)
+        torch._foreach_add_(weights, steps.unbind(), alpha=-size)
+
+
+def _alike(weights: Iterable[Tensor]) -> Iterable[list[Tensor]]:
+    """A GPU waits on each call, so it takes the weights of one shape together. A CPU takes each."""
+    groups = defaultdict(list)
+    for weight in weights:
+        groups[id(weight) if weight.is_cpu else weight.shape].append(weight)
+    return groups.values()
 
 
 def orthogonalise(matrix: Tensor) -> Tensor:
-    """Move all singular values near to 1."""
+    """Move all singular values near to 1, in one matrix or in each of a stack."""
     return zeropower_via_newtonschulz(
         matrix, ITERATIONS, [NEWTON_SCHULZ], 1e-12, dtype=matrix.dtype
     )

@@ -14,6 +14,7 @@ from dpbfn.model.loss import pixel_weights, structure_loss, supervised_loss
 from dpbfn.model.network import DPBFN
 from dpbfn.model.presets import PRESETS
 from dpbfn.model.streamlining import streamlined
+from dpbfn.training import muon
 from dpbfn.training.learner import Learner
 from dpbfn.training.muon import orthogonalise
 from dpbfn.training.recipes import FROM_IMAGENET
@@ -134,3 +135,18 @@ def test_the_streamlined_network_has_fewer_layers_and_the_same_answers(town):
     with torch.no_grad():
         before, after = (one(rgb.permute(0, 3, 1, 2)) for one in (network, quick))
     assert before.max() > 0.9 and torch.allclose(before, after, atol=1e-4)
+
+
+def test_muon_takes_the_same_step_with_kernels_stacked_as_on_a_gpu(monkeypatch):
+    def stepped():
+        torch.manual_seed(0)
+        kernels = [torch.randn(16, 24, 3, 3, requires_grad=True) for _ in range(3)]
+        first = torch.stack(kernels)
+        for kernel in kernels:
+            kernel.grad = torch.randn_like(kernel)
+        muon.Muon([{"params": kernels, "lr": 1.0}], 0, torch.float32).step()
+        return torch.stack(kernels) - first
+
+    each = stepped()
+    monkeypatch.setattr(muon, "_alike", lambda weights: [list(weights)])
+    assert torch.allclose(stepped(), each, atol=1e-4) and 0.1 < each.std() < 0.3
