@@ -17,8 +17,8 @@ $(QGIS)/.ready: environment.yml
 	touch $@
 
 # The Python and the library versions that the plugin installs for users.
-PYTHON_VERSION := 3.11
-.venv/.ready: requirements.txt constraints.txt pyproject.toml | $(QGIS)/.ready
+PYTHON_VERSION := $(shell cat .python-version)
+.venv/.ready: .python-version requirements.txt constraints.txt pyproject.toml | $(QGIS)/.ready
 	test -x $(ENGINE)/pip -a -x $(ENGINE)/python$(PYTHON_VERSION) \
 	  || python$(PYTHON_VERSION) -m venv --clear .venv \
 	  || { rm -rf .python \

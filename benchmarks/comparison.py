@@ -16,7 +16,7 @@ from torch import Tensor, nn
 
 from benchmarks.datasets import TILE_PX, all_tiles, stored, training_sampler
 from benchmarks.scenes import REGIONS
-from dpbfn.inference.devices import device_for_gradients
+from dpbfn.inference.devices import choose_device
 from dpbfn.model.blocks import Standardise
 from dpbfn.model.decoder import ROAD_PRIOR_LOGIT
 from dpbfn.model.network import DPBFN
@@ -68,7 +68,7 @@ def main(minutes: float, preset: str, device: str) -> None:
     # Swin's windows are laid out for one size of crop.
     recipe, chosen = (
         replace(recipes.recipe_for(request), mixed_sizes=False),
-        device_for_gradients(device),
+        choose_device(device),
     )
     print(f"{minutes:g} minutes each, on {chosen.name} with {torch.get_num_threads()} threads")
     with tempfile.TemporaryDirectory() as scratch:

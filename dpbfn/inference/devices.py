@@ -50,17 +50,6 @@ def likely_gpu() -> str | None:
     return "cuda" if _has_nvidia_driver() else None
 
 
-def device_for_gradients(wanted: str) -> Device:
-    """For training and heat maps."""
-    import torch
-
-    device = choose_device(wanted)
-    if device.kind == "mps" and torch.__version__ < "2.14":
-        # Its batch norm gives wrong gradients on channels-last maps there.
-        return CPU._replace(note="On an Apple GPU this needs torch 2.14, and so macOS 14.")
-    return device
-
-
 def _has_nvidia_driver() -> bool:
     try:
         driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")

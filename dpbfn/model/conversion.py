@@ -5,7 +5,6 @@ from __future__ import annotations
 import io
 import logging
 import tempfile
-import warnings
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
@@ -22,8 +21,6 @@ from .streamlining import streamlined
 
 #: int8 is kept only where its probability differs from float's by less than this share.
 MOST_DISAGREEMENT = 0.12
-#: Standardising divides by a small number. From the logits on, int8 would cap the probability.
-KEPT_IN_FLOAT = [r".*standardise.*", r".*_head\.[12].*", r"(__module\.network/)?aten::.*"]
 
 
 def float_graph(network: torch.nn.Module, tile_px: int) -> OpenVinoGraph:
@@ -42,7 +39,7 @@ def int8_graph(network: torch.nn.Module, tiles: Array) -> OpenVinoGraph | None:
             nncf.Dataset([tile[None] for tile in tiles]),
             subset_size=len(tiles),
             preset=nncf.QuantizationPreset.MIXED,
-            ignored_scope=nncf.Scope(patterns=KEPT_IN_FLOAT, validate=False),
+            ignored_scope=nncf.Scope(names=_kept_in_float(exact), validate=False),
             # Seven-bit weights: eight-bit ones saturate on processors without VNNI.
             advanced_parameters=nncf.AdvancedQuantizationParameters(
                 overflow_fix=nncf.OverflowFix.ENABLE
@@ -60,10 +57,26 @@ def int8_graph(network: torch.nn.Module, tiles: Array) -> OpenVinoGraph | None:
 def _convert(network: torch.nn.Module, tile_px: int) -> Any:
     module = OnBytes(streamlined(network)).eval()
     example = torch.zeros(1, tile_px, tile_px, 3, dtype=torch.uint8)
-    with warnings.catch_warnings(), torch.no_grad():
-        warnings.simplefilter("ignore")  # tracing warns of each shape that it fixes
-        traced = torch.jit.trace(module, example, check_trace=False)
-        return openvino.convert_model(traced, example_input=example, input=[tuple(example.shape)])
+    with torch.no_grad():
+        program = torch.export.export(module, (example,))
+    return openvino.convert_model(program, input=[tuple(example.shape)])
+
+
+def _kept_in_float(graph: Any) -> list[str]:
+    """The operations before the first convolutions, and those from the last ones on.
+
+    Standardising divides by a small number. From the logits on, int8 would cap the probability.
+    """
+    operations = graph.get_ordered_ops()
+    convolutions = {one for one in operations if one.get_type_name() == "Convolution"}
+    begun, unfinished = set(convolutions), set()
+    for one in operations:
+        if any(source.get_node() in begun for source in one.input_values()):
+            begun.add(one)
+    for one in reversed(operations):
+        if one in convolutions or one in unfinished:
+            unfinished |= {source.get_node() for source in one.input_values()}
+    return [one.friendly_name for one in operations if one not in begun or one not in unfinished]
 
 
 def _serialise(model: Any) -> OpenVinoGraph:

@@ -10,7 +10,7 @@ import torch
 from ..geo.shapes import covered
 from ..imagery.scene import Scene, fill_holes
 from ..imagery.writing import band_writer
-from ..inference.devices import device_for_gradients
+from ..inference.devices import choose_device
 from ..inference.scales import model_for
 from ..inference.tiling import Tiling
 from ..model.file import open_model
@@ -28,7 +28,7 @@ MOST_PIXELS = 36_000_000
 
 def explain(request: Explain, feedback: Feedback) -> Files:
     model = model_for(open_model(request.model), request.imagery, request.area)
-    device = device_for_gradients(request.device).id
+    device = choose_device(request.device).id
     paths = [Path(request.output_dir, f"{layer}.tif") for layer in LAYERS]
     if not request.overwrite:
         refuse_existing(*paths)

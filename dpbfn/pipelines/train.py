@@ -15,7 +15,7 @@ from typing import NamedTuple
 import torch
 
 from ..evaluation import comparison
-from ..inference.devices import device_for_gradients
+from ..inference.devices import choose_device
 from ..inference.scales import model_for_pairs, pixel_size_m
 from ..inputs import Pair
 from ..labels.folders import pairs_of
@@ -63,7 +63,7 @@ def train(request: Train, feedback: Feedback, limits: Limits = Limits()) -> Trai
     began = time.monotonic()
     _check(request)
     give_back_memory()
-    output, device = Path(request.output), device_for_gradients(request.device)
+    output, device = Path(request.output), choose_device(request.device)
     pairs = [pairs_of(dataset) for dataset in request.datasets]
     checked = [pairs_of(dataset) for dataset in request.validation]
     _refuse_shared_images(pairs, checked)

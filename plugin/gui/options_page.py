@@ -58,7 +58,7 @@ class OptionsPage(QgsOptionsPageWidget):
         layout.addRow(tr("Another Python"), self.interpreter)
         hint = tr(
             "Leave this empty unless the engine cannot be set up here (Flatpak, conda, no "
-            "internet). It must be Python 3.11 or later, with the libraries in the plugin's "
+            "internet). It must be Python 3.14 or later, with the libraries in the plugin's "
             "requirements.txt."
         )
         layout.addRow("", widgets.plain_label(hint))

@@ -12,7 +12,7 @@ from ..common import tr
 
 
 class Card(NamedTuple):
-    """`cuda` is the newest CUDA that the driver runs: 13.0 needs driver 580."""
+    """`cuda` is the newest CUDA that the driver runs. Driver 580 gives 13.0, and runs any 13."""
 
     capability: tuple[int, int]
     cuda: tuple[int, int]
@@ -29,7 +29,7 @@ class Build(NamedTuple):
     spare: Build | None = None
 
 
-CPU, CUDA_12, CUDA_13 = Build("cpu", 0.5, 2), Build("cu126", 3.5, 8), Build("cu130", 3, 7)
+CPU, CUDA_12, CUDA_13 = Build("cpu", 0.5, 2), Build("cu126", 3.5, 8), Build("cu132", 3, 7)
 
 
 def choose_build(system: str, machine: str, gpu: Card | None) -> Build:

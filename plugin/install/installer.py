@@ -22,7 +22,7 @@ from .hardware import Build, choose_build, find_gpu, machine
 #: Spelt out for macOS, where a uv that came through an Intel QGIS would fetch an Intel Python.
 PYTHON = f"cpython-{PYTHON_VERSION}-macos-aarch64" if sys.platform == "darwin" else PYTHON_VERSION
 #: Where uv can neither download nor find that one, any of these on the computer will do.
-USABLE_PYTHONS = f">={PYTHON_VERSION},<3.14"
+USABLE_PYTHONS = f">={PYTHON_VERSION},<3.16"
 DOWNLOAD = re.compile(r"Downloading (\S+) \(([\d.]+)(MiB|GiB)\)")
 
 

@@ -22,7 +22,8 @@ from ..common import ROOT, tr
 REQUIREMENTS = ROOT / "requirements.txt"
 #: The versions that the tests ran with.
 CONSTRAINTS = ROOT / "constraints.txt"
-PYTHON_VERSION = "3.11"
+#: As in .python-version.
+PYTHON_VERSION = "3.14"
 
 
 def python_in(environment: Path, windows: bool) -> Path:

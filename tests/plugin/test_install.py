@@ -33,9 +33,9 @@ from dpbfn_roads.plugin.runtime import installation as installation_module
         ("linux", "x86_64", None, "cpu", ""),
         ("darwin", "arm64", None, None, ""),
         ("win32", "AMD64", Card((6, 1), (13, 0)), "cu126", ""),  # GTX 1080, a new driver
-        ("win32", "AMD64", Card((7, 5), (13, 0)), "cu130", ""),  # RTX 2060
+        ("win32", "AMD64", Card((7, 5), (13, 0)), "cu132", ""),  # RTX 2060
         ("linux", "x86_64", Card((8, 6), (12, 4)), "cu126", ""),  # RTX 3090, an older driver
-        ("linux", "x86_64", Card((12, 0), (13, 1)), "cu130", ""),  # RTX 5090
+        ("linux", "x86_64", Card((12, 0), (13, 1)), "cu132", ""),  # RTX 5090
         ("linux", "x86_64", Card((12, 0), (12, 8)), "cpu", "driver is too old"),
         ("win32", "AMD64", Card((3, 5), (11, 4)), "cpu", "GPU is too old"),
     ],

@@ -228,9 +228,9 @@ def test_a_failure_of_every_index_is_not_blamed_on_pytorchs(failed_install):
 
 
 def test_versions_other_than_the_tested_ones_are_named(failed_install):
-    older = f"sed -i.old 's/^torch==.*/torch==2.11.0/' {VERSIONS}"
+    older = f"sed -i.old 's/^torch==.*/torch==2.14.0/' {VERSIONS}"
     notices, error = failed_install(tested=NO_SOLUTION, nearest=older)
-    assert notices.endswith("these are used: torch 2.11.0.") and "reached" in error
+    assert notices.endswith("these are used: torch 2.14.0.") and "reached" in error
 
 
 def test_the_options_name_an_interpreter_and_copy_diagnostics(user, imagery, no_engine):
