@@ -53,7 +53,7 @@ def compare(
             start.append(scorer.counts(earlier, start_threshold))
         lengths_m.append(float(shapely.length(scorer.truth).sum()))
         labelled_px += int(np.count_nonzero(labels <= ROAD))
-    total = np.sum(new, 0)
+    total: Array = np.sum(new, 0)
     after = np.array([own[_best(total - own)] for own in new])
     with_road = int(np.count_nonzero(lengths_m))
     length_f1, apls, iou = _changes(np.array(start) if start else None, after, with_road)

@@ -54,10 +54,11 @@ def find_fill(
     blur = -(-BLUR_PX // step)
     found: dict[int, Fill] = {}
     outside = ~grown(valid, 2)
-    for _ in range(3):  # a collar may lie inside another
+    for _round in range(3):  # a collar may lie inside another
         before = np.count_nonzero(outside)
         for index, (value, mask) in enumerate(zip(candidates, masks, strict=True)):
-            count, labels = cv2.connectedComponents(_solid(mask, step).view(np.uint8))
+            solid = _solid(mask, step).view(np.uint8)
+            count, labels, stats, _ = cv2.connectedComponentsWithStats(solid)
             reach = _along_border(labels, count, sides) + _along(outside, labels, count, blur)
             reach[0] = 0
             fits = reach * step >= least_px
@@ -66,7 +67,7 @@ def find_fill(
             where = _ending_abruptly(values, valid, value, level, labels * fits[labels], blur)
             if where.any():
                 # That proves the value, so its slivers along the border count too.
-                slivers = ~fits & (np.bincount(labels.ravel()) <= SLIVER * reach**2)
+                slivers = ~fits & (stats[:, cv2.CC_STAT_AREA] <= SLIVER * reach**2)
                 where |= slivers[labels]
                 if index in found:  # as part of the outside, it no longer runs along it
                     where |= found[index].where
