@@ -3,6 +3,7 @@
 import atexit
 import gc
 import sys
+import sys
 from typing import Annotated
 
 import typer
@@ -34,5 +35,6 @@ def main(version: Annotated[bool, Option("--version", help="Show the version.")]
 def run() -> None:
     """As a process of its own. Collecting garbage would be a tenth of a small job."""
     gc.set_threshold(20_000)
-    atexit.register(gc.freeze)
+    # After torch, the last collection must run, or its libraries print pages about leaks.
+    atexit.register(lambda: "torch" in sys.modules or gc.freeze())
     app(prog_name="dpbfn")

@@ -32,6 +32,7 @@ def int8_graph(network: torch.nn.Module, tiles: Array) -> OpenVinoGraph | None:
     import nncf
 
     nncf.set_log_level(logging.ERROR)
+    logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)  # nncf looks for CUDA
     exact = _convert(network, tiles.shape[1])
     with redirect_stdout(io.StringIO()):  # it draws progress bars there
         quantised = nncf.quantize(
@@ -40,9 +41,10 @@ def int8_graph(network: torch.nn.Module, tiles: Array) -> OpenVinoGraph | None:
             subset_size=len(tiles),
             preset=nncf.QuantizationPreset.MIXED,
             ignored_scope=nncf.Scope(names=_kept_in_float(exact), validate=False),
-            # Seven-bit weights: eight-bit ones saturate on processors without VNNI.
             advanced_parameters=nncf.AdvancedQuantizationParameters(
-                overflow_fix=nncf.OverflowFix.ENABLE
+                # Seven-bit weights: eight-bit ones saturate on processors without VNNI.
+                overflow_fix=nncf.OverflowFix.ENABLE,
+                disable_bias_correction=True,  # it takes seconds, and gains nothing here
             ),
         )
     graph = _serialise(quantised)

@@ -43,7 +43,7 @@ from ..training.preparation import TRAINING_STORE, Preparation, Prepared, has_fe
 from ..training.sampling import Sampler
 from ..training.store import LABEL, START, Store
 
-CALIBRATION_TILES = 24
+CALIBRATION_TILES = 16
 #: The score along the way is from no more tiles than this. The verdict is from all.
 WATCHED_TILES = 48
 #: Lanes 3 m wide are lost at the usual resolution, so fine imagery is learnt at a finer one.
