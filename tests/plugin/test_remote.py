@@ -127,8 +127,8 @@ def test_tiles_that_keep_failing_are_no_data_and_are_reported(user, server):
     (warning,) = user.messages(Qgis.MessageLevel.Warning)
     assert "could not be fetched" in warning and "no-data" in warning and "500" in warning
     failed = Counter(path for _, path, status in requests(f"{server}/broken") if status == 500)
-    # Twice, and twice more for a tile that is probed or lies in two chunks. QGIS would make it 8.
-    assert failed.total() < 3 * len(failed)
+    # Twice, where QGIS would make it 8. Twice more if it is probed, and for each further chunk.
+    assert min(failed.values()) == 2 and max(failed.values()) <= 10
 
 
 def test_a_password_is_used_and_never_shown_or_stored(user, server, truth):
