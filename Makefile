@@ -18,7 +18,7 @@ $(QGIS)/.ready: environment.yml
 
 # The Python and the library versions that the plugin installs for users.
 PYTHON_VERSION := $(shell cat .python-version)
-.venv/.ready: .python-version requirements.txt constraints.txt pyproject.toml | $(QGIS)/.ready
+.venv/.ready: .python-version requirements.txt constraints.txt pyproject.toml
 	test -x $(ENGINE)/pip -a -x $(ENGINE)/python$(PYTHON_VERSION) \
 	  || python$(PYTHON_VERSION) -m venv --clear .venv \
 	  || { rm -rf .python \
@@ -31,7 +31,11 @@ PYTHON_VERSION := $(shell cat .python-version)
 run: setup
 	@scripts/run
 
-test: lint test-engine test-plugin
+# Side by side. The engine's tests give way, as some of the plugin's watch the clock.
+test: lint
+	OMP_WAIT_POLICY=passive nice -n 19 $(MAKE) test-engine > .build/engine.log 2>&1 & engine=$$!; \
+	  $(MAKE) test-plugin; plugin=$$?; wait $$engine; engine=$$?; \
+	  cat .build/engine.log; exit $$((plugin || engine))
 
 test-engine: setup
 	$(ENGINE)/pytest tests/dpbfn $(ARGS)
