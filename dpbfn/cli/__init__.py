@@ -3,7 +3,6 @@
 import atexit
 import gc
 import sys
-import sys
 from typing import Annotated
 
 import typer
