@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from importlib import import_module
 
 from .shared.errors import EngineError, is_out_of_memory
@@ -10,9 +11,15 @@ from .shared.operation import R, Request
 
 #: Windows' codes for a library that is not found, or that fails to start.
 DLL_FAULTS = (126, 1114)
+OLDEST_PYTHON = (3, 14)
 
 
 def run(request: Request[R], feedback: Feedback | None = None) -> R:
+    if sys.version_info < OLDEST_PYTHON:  # a user's own, which could not parse the pipelines
+        raise EngineError(
+            "The engine needs Python {}.{} or later, and this is {}.{}. Name a newer one in the "
+            "options, or use the plugin's own.".format(*OLDEST_PYTHON, *sys.version_info[:2])
+        )
     module, _, function = request.pipeline.rpartition(".")
     try:
         return getattr(import_module(f".pipelines.{module}", __package__), function)(

@@ -9,7 +9,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,6 @@ from .devices import CPU, Device, choose_device
 if TYPE_CHECKING:
     from .gpu import TorchBackend
 
-T = TypeVar("T")
 _THREAD = ThreadPoolExecutor(1, "gpu")
 
 
@@ -34,7 +33,7 @@ class Gpu(NamedTuple):
     worth_retrying: bool = False
 
 
-def on_gpu_thread(function: Callable[..., T], *arguments: Any) -> T:
+def on_gpu_thread[T](function: Callable[..., T], *arguments: Any) -> T:
     return _THREAD.submit(function, *arguments).result()
 
 

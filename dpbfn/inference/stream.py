@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -20,7 +20,6 @@ from ..shared.events import Feedback
 from ..shared.levels import NO_DATA
 from .tiling import Tiling
 
-T = TypeVar("T")
 #: uint8 RGB tiles -> maps (H, W) or (layers, H, W) for each, with values from 0 to 254.
 Predict = Callable[[Sequence[Array]], Sequence[Any]]
 #: A block's tiles, with what `Predict` gave for them -> the block's uint8 maps.
@@ -144,7 +143,7 @@ def _still_useful(tile: Window, block: Window) -> bool:
     return block.row < tile.bottom and tile.row < block.bottom + BLOCK_PX
 
 
-def _ahead(items: Iterator[T]) -> Generator[T]:
+def _ahead[T](items: Iterator[T]) -> Generator[T]:
     """Work out the next item in another thread while the caller uses this one."""
     with ThreadPoolExecutor(1) as pool:
         coming = pool.submit(next, items, None)

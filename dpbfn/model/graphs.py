@@ -39,7 +39,7 @@ class OpenVinoGraph(NamedTuple):
 
         try:
             graph = openvino.Core().read_model(self.xml, self.weights)
-        except (RuntimeError, UnicodeError):  # the second, where its message quotes broken text
+        except RuntimeError, UnicodeError:  # the second, where its message quotes broken text
             return False
         found = [
             [(port.element_type, port.partial_shape) for port in ports]

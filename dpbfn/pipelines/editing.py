@@ -50,7 +50,9 @@ def refresh_lines(request: RefreshLines, feedback: Feedback) -> LineChanges:
     with open_roads(request.roads) as source:
         edited = source.grid.to_metres(_on_map(request.area, source.grid))
         gone, new = patching.changes(source, request.lines, shapely.make_valid(edited), feedback)
-    return LineChanges(tuple(gone.tolist()), tuple(map(Line, _wkb(new.lines), new.values)))
+    return LineChanges(
+        tuple(gone.tolist()), tuple(map(Line, _wkb(new.lines), new.values, strict=True))
+    )
 
 
 def freeze(request: Freeze, feedback: Feedback) -> Frozen:

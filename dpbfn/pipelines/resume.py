@@ -20,7 +20,7 @@ class FinishedBlocks:
         """Its maps (layers, H, W). None if it is missing, or if a kill left it incomplete."""
         try:
             data = zlib.decompress(self._path(block).read_bytes())
-        except (FileNotFoundError, zlib.error):
+        except FileNotFoundError, zlib.error:
             return None
         return np.frombuffer(data, np.uint8).reshape(-1, *block.shape)
 

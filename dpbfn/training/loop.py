@@ -206,7 +206,7 @@ class Loop:
 
 def _batches(sampler: Sampler, recipe: Recipe, step: int, size: int) -> Generator[Batch]:
     """Batches in order, made ahead of need by threads (OpenCV releases the interpreter lock)."""
-    threads = min(max(1, (os.cpu_count() or 1) // 2), 8)
+    threads = min(max(1, (os.process_cpu_count() or 1) // 2), 8)
     waiting: deque[Future[Batch]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         while True:

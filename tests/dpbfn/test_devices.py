@@ -2,6 +2,7 @@
 
 import platform
 import threading
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -183,3 +184,9 @@ def test_the_self_test_finds_a_broken_openvino_beside_a_working_gpu(monkeypatch,
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
 def test_cuda_agrees_with_the_cpu(tiles):
     assert iou(*(roads(load_predictor(BUNDLED, one), tiles) for one in ("cuda", "cpu"))) > 0.95
+
+
+def test_too_old_a_python_is_named(monkeypatch):
+    monkeypatch.setattr(jobs, "sys", SimpleNamespace(version_info=(3, 11, 7)))
+    with pytest.raises(EngineError, match=r"needs Python 3\.14 or later, and this is 3\.11"):
+        jobs.run(SelfTest())
