@@ -31,9 +31,13 @@ def main(version: Annotated[bool, Option("--version", help="Show the version.")]
         typer.echo(__version__)
 
 
+def _skip_last_collection() -> None:
+    if "torch" not in sys.modules:  # its libraries would print pages about leaks
+        gc.freeze()
+
+
 def run() -> None:
     """As a process of its own. Collecting garbage would be a tenth of a small job."""
     gc.set_threshold(20_000)
-    # After torch, the last collection must run, or its libraries print pages about leaks.
-    atexit.register(lambda: "torch" in sys.modules or gc.freeze())
+    atexit.register(_skip_last_collection)
     app(prog_name="dpbfn")
