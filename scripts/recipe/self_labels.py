@@ -1,4 +1,4 @@
-"""Model-labelled datasets: the teachers' confident answers on imagery that has no labels."""
+"""Model-labelled datasets: the model's own confident answers on imagery that has no labels."""
 
 from __future__ import annotations
 
@@ -14,9 +14,9 @@ from skimage.filters import apply_hysteresis_threshold
 
 from dpbfn.geo.grid import Array
 from dpbfn.labels import NOT_ROAD, ROAD, UNLABELLED
+from dpbfn.model.network import DPBFN
 from dpbfn.shared.staging import staged
-
-from .teachers import opinion
+from dpbfn.training.learner import low_precision
 
 #: Road is what lies above the first and is joined to ground above the second.
 LIKELY, SURE = 0.4, 0.9
@@ -24,7 +24,7 @@ SURELY_NOT = 0.05
 LEAST_ROAD_SHARE = 0.01
 
 
-def label_chips(teachers: Sequence[torch.nn.Module], images: Sequence[Path], folder: Path) -> None:
+def label_chips(network: DPBFN, images: Sequence[Path], folder: Path) -> None:
     """Write a dataset of the chips that hold road. They are seen at their own pixel size."""
     with staged(folder) as scratch:
         for part in ("images", "labels"):
@@ -32,7 +32,7 @@ def label_chips(teachers: Sequence[torch.nn.Module], images: Sequence[Path], fol
         for image in images:
             with rasterio.open(image) as file:
                 rgb, place = file.read((1, 2, 3)), {"crs": file.crs, "transform": file.transform}
-            labels = confident_labels(_probability(teachers, rgb))
+            labels = confident_labels(_probability(network, rgb))
             if (labels == ROAD).mean() < LEAST_ROAD_SHARE:
                 continue
             shutil.copyfile(image, scratch / "images" / image.name)
@@ -49,8 +49,12 @@ def confident_labels(probability: Array) -> Array:
     return np.select([road, clear], [ROAD, NOT_ROAD], UNLABELLED).astype(np.uint8)
 
 
-def _probability(teachers: Sequence[torch.nn.Module], rgb: Array) -> Array:
+@torch.no_grad()
+def _probability(network: DPBFN, rgb: Array) -> Array:
     height, width = rgb.shape[1:]
-    padded = np.pad(rgb, ((0, 0), (0, -height % 32), (0, -width % 32)), "symmetric")
-    tile = torch.from_numpy(padded.transpose(1, 2, 0)[None].copy())
-    return opinion(teachers, tile)[0, 0, :height, :width].cpu().numpy()
+    padded = np.pad(rgb, ((0, 0), (0, -height % 16), (0, -width % 16)), "symmetric")
+    device = next(network.parameters()).device
+    tile = torch.from_numpy(padded[None]).to(device, memory_format=torch.channels_last)
+    dtype = low_precision(device)
+    with torch.autocast(device.type, dtype, enabled=dtype is not None):
+        return network(tile / 255)[0, 0, :height, :width].float().cpu().numpy()

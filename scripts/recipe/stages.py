@@ -13,10 +13,10 @@ FINE_M, COARSE_M = FINE.resolution_m, USUAL_M
 HELD_OUT = ("monrovia", "santiago")
 #: The sets whose labels show the road's surface, with their weights. Dubai's are loosely drawn.
 SURFACE_WEIGHTS = {"earthmap": 1.0, "japan": 1.0, "dubai": 0.3}
-#: The teachers label these.
+#: The model labels these itself, before the first stage that uses them.
 UNLABELLED = ("california", "iowa")
-#: Of each scale, in a step.
-CROPS = 40
+#: Batches take turns, as (crops, side in pixels). Small crops show more places for the cost.
+BATCHES = ((7, 256), (18, 160))
 
 
 class Source(NamedTuple):
@@ -50,17 +50,11 @@ class Diet(NamedTuple):
 
 
 class Stage(NamedTuple):
-    """`diets` are the fine scale's and the coarse one's."""
+    """`diets` are the fine scale's and the coarse one's. The rate goes evenly to `last_rate`."""
 
-    steps: int
+    last_step: int
     diets: tuple[Diet, Diet]
-    rate: float
-    #: Scales the rate of pretrained transformer blocks.
-    transformer_rate: float
-
-    def rate_at(self, step: int) -> float:
-        """It warms up, stays level, and falls evenly to nothing over the last three quarters."""
-        return self.rate * min((step + 1) / 100, 1, (1 - step / self.steps) / 0.75)
+    last_rate: float
 
 
 def _at(resolution_m: float, **shares: float) -> dict[Source, float]:
@@ -81,7 +75,12 @@ _FINE = Diet(
     | _at(COARSE_M, earthmap=0.03, massachusetts=0.12),
     main_roads=_at(FINE_M, massachusetts=0.6, pardubice=0.1, vegas=0.15),
 )
-_FAR_AFIELD = _FINE._replace(look=Look(augmentation=1.2, raw_satellite=0.3, open_water=0.01))
+_FAR_AFIELD = _FINE._replace(
+    shares=_FINE.shares
+    | _at(FINE_M, pardubice=0.3, california=0.07)
+    | _at(COARSE_M, pardubice=0.03, iowa=0.03),
+    look=Look(augmentation=1.2, raw_satellite=0.3, open_water=0.01),
+)
 _WITH_WATER = _COARSE._replace(look=_COARSE.look._replace(raw_satellite=0.05, open_water=0.01))
 _PLAIN = Look(scenery=False, decoys=False, augmentation=0.6, other_bands=0.2, raw_satellite=0.1)
 #: Each of the scout's batches has crops of all three.
@@ -96,15 +95,12 @@ SCOUT_DIETS = (
         roadless=True,
     ),
 )
-_WITH_UNLABELLED = (
-    _FAR_AFIELD._replace(
-        shares=_FINE.shares
-        | _at(FINE_M, pardubice=0.3, california=0.14)
-        | _at(COARSE_M, pardubice=0.03, iowa=0.05)
-    ),
-    _WITH_WATER._replace(shares=_COARSE.shares | _at(COARSE_M, iowa=0.04, california=0.03)),
+FIRST_RATE = 8e-4
+STAGES = (
+    Stage(1500, (_FINE, _COARSE), FIRST_RATE),
+    Stage(5000, (_FAR_AFIELD, _WITH_WATER), 0),
 )
-TEACHERS = Stage(2500, (_FAR_AFIELD, _WITH_WATER), 1e-3, 0.1)
-STUDENT = Stage(6000, _WITH_UNLABELLED, 1.2e-3, 0.3)
+#: The last weights' share. Averaged with the first, they score higher on new ground.
+NEW_SHARE = 0.7
 #: Away from home the model is under-confident, and this finds more road there than a half does.
 FINE_THRESHOLD = 0.4

@@ -9,9 +9,7 @@ from dpbfn.training.augment import false_colour
 from scripts.recipe import decoys, scenery, scout
 from scripts.recipe.crops import Crops, has_two_carriageways
 from scripts.recipe.self_labels import confident_labels
-from scripts.recipe.teachers import new_teachers, opinion
-from scripts.recipe.trainee import Trainee
-from scripts.recipe.twins import tied
+from scripts.recipe.twins import Twins
 
 
 @pytest.fixture
@@ -60,22 +58,14 @@ def test_the_model_labels_only_what_it_is_sure_of():
     assert confident_labels(probability)[[2, 7, 12], 15].tolist() == [1, 0, 255]
 
 
-def small_crops(crop, labelled=1, surface_weight=0):
-    rgb, road = (np.stack([one[40:104, 40:104], one[40:104, 100:164]]) for one in crop)
-    parts = rgb, road, np.full_like(road, labelled), road > 0, np.float32([surface_weight] * 2)
-    return Crops(*map(torch.from_numpy, parts))
-
-
-@pytest.fixture
-def twins():
+def test_the_scales_share_deep_kernels_and_only_surface_labels_teach_the_surface(crop):
     coarse, fine = (one.network(surface=True) for one in dpbfn.load_model().scales())
-    return Trainee(tied(fine, coarse), "cpu", transformer_rate=0.2)
-
-
-def test_the_scales_share_deep_kernels_and_only_surface_labels_teach_the_surface(crop, twins):
+    twins = Twins(fine, coarse, "cpu")
+    rgb, road = (np.stack([one[40:104, 40:104], one[40:104, 100:164]]) for one in crop)
     before = [one.surface_head[1].bias.clone() for one in twins.average]
-    for scale, weight in enumerate((1, 0)):
-        twins.study(scale, small_crops(crop, surface_weight=weight))
+    crops = [Crops(rgb, road, np.ones_like(road), road > 0, np.float32([w, w])) for w in (1, 0)]
+    for scale, batch in enumerate(crops):
+        twins.study(scale, batch)
     twins.learn(1e-3)
     fine, coarse = twins.average
     layers = [one.cnn.resnet.layer3[0] for one in (fine, coarse)]
@@ -83,14 +73,3 @@ def test_the_scales_share_deep_kernels_and_only_surface_labels_teach_the_surface
     assert layers[0].bn1.weight is not layers[1].bn1.weight
     assert not torch.equal(fine.surface_head[1].bias, before[0])
     assert torch.equal(coarse.surface_head[1].bias, before[1])
-
-
-def test_on_unlabelled_ground_the_student_follows_its_teachers(crop, twins):
-    crops = small_crops(crop, labelled=0)
-    taught = opinion([one.eval() for one in new_teachers(pretrained=False)], crops.rgb)
-    before = [one.final_head[1].bias.clone() for one in twins.average]
-    twins.study(0, crops, torch.ones_like(taught))
-    twins.study(1, crops, torch.zeros_like(taught))
-    twins.learn(1e-3)
-    fine, coarse = (one.final_head[1].bias for one in twins.average)
-    assert (fine > before[0]).all() and (coarse < before[1]).all()
