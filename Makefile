@@ -32,8 +32,9 @@ run: setup
 	@scripts/run
 
 # Side by side. The engine's tests give way, as some of the plugin's watch the clock.
+test: export OMP_WAIT_POLICY := passive
 test: lint
-	OMP_WAIT_POLICY=passive nice -n 19 $(MAKE) test-engine > .build/engine.log 2>&1 & engine=$$!; \
+	nice -n 19 $(MAKE) test-engine > .build/engine.log 2>&1 & engine=$$!; \
 	  $(MAKE) test-plugin; plugin=$$?; wait $$engine; engine=$$?; \
 	  cat .build/engine.log; exit $$((plugin || engine))
 

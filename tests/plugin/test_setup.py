@@ -78,7 +78,7 @@ def working_engine(python):
     return environment
 
 
-def test_an_install_counts_only_once_it_is_verified(user, imagery, no_engine):
+def test_an_install_counts_only_once_it_is_verified(user, imagery, no_engine, tmp_path):
     former = profile_folder() / "engine"
     (former / "env/bin").mkdir(parents=True)
     user.change_engine()
@@ -100,7 +100,9 @@ def test_an_install_counts_only_once_it_is_verified(user, imagery, no_engine):
     user.settle()
     assert "no route to the index" in user.errors()[0] and not extract.isEnabled()
 
-    stand_in_for_uv(sys.prefix + "/bin/python")  # QGIS's Python, which has no torch
+    empty = [no_engine, "-m", "venv", "--without-pip", tmp_path]
+    subprocess.run(empty, env=host.environment(), check=True)
+    stand_in_for_uv(tmp_path / "bin/python")
     user.click(setup.button)
     user.settle()
     assert "lacks the library" in user.errors()[0] and not extract.isEnabled() and former.exists()
