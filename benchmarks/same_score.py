@@ -1,4 +1,4 @@
-"""How much sooner `dpbfn train` reaches the score that plain float32 torch has after 90 s.
+"""How much sooner `dpbfn train` reaches the score that plain float32 torch has after 5 minutes.
 
 Usage: python -m benchmarks.same_score
 
@@ -25,7 +25,7 @@ from dpbfn.training.recipes import QUICK
 from dpbfn.training.sampling import Sampler
 from dpbfn.training.store import Store, write_store
 
-PLAIN_S, PLAIN_RATE, RATIOS = 90, 3e-4, (3, 6)
+PLAIN_S, PLAIN_RATE, RATIOS = 300, 3e-4, (3, 6)
 TRAIN, VAL, PIXEL_M = DATA / "shanghai/train", DATA / "shanghai/val", 0.76
 
 

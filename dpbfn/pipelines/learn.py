@@ -17,6 +17,8 @@ FINISHING_S = 12
 #: In that time the model cannot see more ground than this, so no more is read.
 MOST_KM2 = 16
 LEAST_LINES_KM = 2
+#: A slow computer takes longer for these. With a quarter of them, half of the offers are wrong.
+LEAST_STEPS = 140
 
 
 def learn_from_lines(
@@ -41,7 +43,7 @@ def learn_from_lines(
     )
     datasets = (Dataset(pairs=(Pair(imagery, labels, area, corrections),)),)
     request = Train(datasets, str(output), start, seconds / 60, device=device, overwrite=True)
-    limits = Limits(max(seconds - FINISHING_S, seconds / 2), MOST_KM2, LEAST_LINES_KM)
+    limits = Limits(max(seconds - FINISHING_S, seconds / 2), MOST_KM2, LEAST_LINES_KM, LEAST_STEPS)
     try:
         result = train(request, feedback, limits)
     except TooFewLabelsError:

@@ -57,6 +57,7 @@ class Limits(NamedTuple):
     seconds: float = math.inf
     most_km2: float = math.inf
     least_lines_km: float = 0
+    least_steps: int = 1
 
 
 def train(request: Train, feedback: Feedback, limits: Limits = Limits()) -> Training:  # noqa: B008
@@ -85,6 +86,7 @@ def train(request: Train, feedback: Feedback, limits: Limits = Limits()) -> Trai
         raise
 
     recipe = recipes.recipe_for(request, device.kind, bool(offset), prepared.findings.corrections)
+    recipe = replace(recipe, least_steps=limits.least_steps)
     seconds_left = max(limits.seconds - (time.monotonic() - began), limits.seconds / 3)
     if math.isfinite(limits.seconds):
         request = replace(request, minutes=seconds_left / 60)

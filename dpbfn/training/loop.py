@@ -45,6 +45,8 @@ OVERFITTED = 0.02
 LEAST_GAIN, LEAST_STEPS_TO_STOP = 0.003, 300
 #: The learning rate then falls to nothing over this share more of steps.
 COOLING_SHARE = 0.2
+#: To reach its least number of steps, a run may take this many times its minutes.
+MOST_STRETCH = 6
 
 
 @dataclass
@@ -104,7 +106,8 @@ class Loop:
     def _spent(self) -> float:
         if self._request.steps is not None:
             return self.state.step / self._request.steps
-        return self.state.seconds / (60 * self._request.minutes)
+        spent = self.state.seconds / (60 * self._request.minutes)
+        return max(min(spent, self.state.step / self._recipe.least_steps), spent / MOST_STRETCH)
 
     @property
     def _progress(self) -> float:

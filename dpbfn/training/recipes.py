@@ -52,6 +52,8 @@ class Recipe:
     focus_share: float = 0.0
     #: The share of roads that the labels are taken to lack.
     missing_share: float = 0.0
+    #: A slow computer goes past its minutes to take this many steps.
+    least_steps: int = 1
     #: Past this many steps, more time is known not to help.
     most_steps: int | None = None
     #: The held-out score can tell a better model from a worse one.

@@ -49,7 +49,7 @@ class UpdatePanel(QWidget):
                 tr("Once, then reuse"): updater.ONCE,
                 tr("Off"): updater.NEVER,
             },
-            tr("An update first learns what your layer calls a road. That takes a minute."),
+            tr("An update first learns what your layer calls a road. That takes a minute or two."),
         )
         self.learning.setCurrentIndex(self.learning.findData(settings.LEARNING.get()))
         self.totals, self.hint = widgets.plain_label(), widgets.steady_label(HINT_LINES)

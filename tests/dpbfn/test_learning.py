@@ -1,6 +1,9 @@
 """Learning from the labels that users have: old road layers, and a few corrections."""
 
 import copy
+from dataclasses import replace
+from itertools import count
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -155,13 +158,7 @@ class Brightness(torch.nn.Module):
         return self.heads(rgb)[0].sigmoid()
 
 
-def test_training_stops_once_more_time_no_longer_helps(town, tmp_path, monkeypatch):
-    for name, value in (
-        ("REPORT_EVERY_S", 0),
-        ("VALIDATION_SHARE", 1),
-        ("LEAST_STEPS_TO_STOP", 30),
-    ):
-        monkeypatch.setattr(loop, name, value)
+def run_on_one_crop(town, folder, minutes, recipe=recipes.FINE_TUNING):
     pixels = np.dstack([town.road * np.uint8(255)] * 3 + [town.road])[None, :128, :128]
 
     class OneCrop:
@@ -172,7 +169,29 @@ def test_training_stops_once_more_time_no_longer_helps(town, tmp_path, monkeypat
                 pixels[..., :3].copy(), pixels[..., 0].copy(), np.ones((1, 128, 128), "uint8")
             )
 
-    learner = Learner(Brightness(), recipes.FINE_TUNING, "cpu")
-    run = loop.Loop(Train((), "", minutes=2), learner, pixels, tmp_path, Feedback())
-    run.run(OneCrop(), recipes.FINE_TUNING, 1)
+    learner = Learner(Brightness(), recipe, "cpu")
+    run = loop.Loop(Train((), "", minutes=minutes), learner, pixels, folder, Feedback())
+    run.run(OneCrop(), recipe, 1)
+    return run
+
+
+@pytest.mark.parametrize(("least", "steps"), [(1, 6), (20, 20), (100, 36)])
+def test_a_slow_computer_goes_past_its_time_for_the_least_steps(
+    town, tmp_path, monkeypatch, least, steps
+):
+    """Each step takes a second, of six that are allowed."""
+    monkeypatch.setattr(loop, "time", SimpleNamespace(monotonic=count().__next__))
+    monkeypatch.setattr(loop, "REPORT_EVERY_S", 99)
+    recipe = replace(recipes.FINE_TUNING, least_steps=least)
+    assert run_on_one_crop(town, tmp_path, 0.1, recipe).state.step == steps
+
+
+def test_training_stops_once_more_time_no_longer_helps(town, tmp_path, monkeypatch):
+    for name, value in (
+        ("REPORT_EVERY_S", 0),
+        ("VALIDATION_SHARE", 1),
+        ("LEAST_STEPS_TO_STOP", 30),
+    ):
+        monkeypatch.setattr(loop, name, value)
+    run = run_on_one_crop(town, tmp_path, minutes=2)
     assert run.stopped_early and 30 < run.state.step < 200
