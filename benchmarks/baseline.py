@@ -3,12 +3,13 @@
 Usage: python baseline.py MODEL.onnx IMAGE FOLDER
 
 ONNX Runtime cannot be held to older instructions. So under ONEDNN_MAX_CPU_ISA, the same file runs
-in OpenVINO's float32.
+in OpenVINO's float32. A `.dpbfn` file runs in plain float32 torch, on a CUDA GPU.
 """
 
 import os
 import sys
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 os.environ.update(ORT_DISABLE_TELEMETRY="1", OPENVINO_TELEMETRY_OPTOUT="1")
@@ -19,7 +20,15 @@ import rasterio
 TILE_PX, STRIDE_PX = 512, 436
 
 
+@cache
 def load(model: str) -> Callable[[np.ndarray], np.ndarray]:
+    if model.endswith(".dpbfn"):
+        import torch
+
+        import dpbfn
+
+        network = dpbfn.load_model(model).network().cuda().requires_grad_(False)
+        return lambda tile: network(torch.from_numpy(tile).cuda()).cpu().numpy()
     if "ONEDNN_MAX_CPU_ISA" in os.environ:
         import openvino
 

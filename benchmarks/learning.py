@@ -2,7 +2,7 @@
 
 Usage: python -m benchmarks.learning [layer] [shanghai] [corrections] [--users N]
 
-All three take about seven minutes on two cores.
+All three take ten to fifteen minutes on two cores.
 """
 
 import argparse
