@@ -73,8 +73,9 @@ class FeatureWriter:
 
     def add(self, geometries: Array, *columns: Iterable[Any]) -> None:
         self._rows.extend(zip(geometries, *columns, strict=True))
-        # Appending to GeoJSON rereads the whole file, so that is written at once.
-        if len(self._rows) >= self.BATCH and self._driver != "GeoJSON":
+        # Appending to GeoJSON rereads the whole file, and pyogrio cannot append with given keys.
+        at_once = self._driver == "GeoJSON" or self._key in self._fields
+        if len(self._rows) >= self.BATCH and not at_once:
             self._flush()
 
     def close(self) -> None:

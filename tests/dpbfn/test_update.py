@@ -13,6 +13,7 @@ import dpbfn
 from dpbfn import jobs
 from dpbfn.cli import app
 from dpbfn.geo import ground
+from dpbfn.geo.vector_writing import FeatureWriter
 from dpbfn.inputs import Imagery, Lines
 from dpbfn.pipelines import learn, train
 from dpbfn.shared.comparing import Compare
@@ -115,7 +116,9 @@ def test_a_shapefile_keeps_its_heights_parts_and_awkward_fields(image, town, str
     assert set(shapely.get_type_id(merged)) == {shapely.GeometryType.MULTILINESTRING}
 
 
-def test_merged_keeps_keys_and_times(image, streets, tmp_path):
+@pytest.mark.parametrize("batch", [10, 10_000])
+def test_merged_keeps_keys_and_times(image, streets, tmp_path, monkeypatch, batch):
+    monkeypatch.setattr(FeatureWriter, "BATCH", batch)
     count, path = len(streets[0]), tmp_path / "r.gpkg"
     columns = [np.arange(count) * 10 + 5, np.full(count, "2020-05-06T07:08", "datetime64[ms]")]
     options = {"geometry_type": "LineString", "crs": CRS, "layer_options": {"FID": "id"}}
