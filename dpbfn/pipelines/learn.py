@@ -17,7 +17,7 @@ FINISHING_S = 12
 #: In that time the model cannot see more ground than this, so no more is read.
 MOST_KM2 = 16
 LEAST_LINES_KM = 2
-#: A slow computer takes longer for these. With a quarter of them, half of the offers are wrong.
+#: A slow computer takes longer for these. With far fewer, half of the offers are wrong.
 LEAST_STEPS = 140
 
 
